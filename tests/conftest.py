@@ -2,6 +2,7 @@ import json
 import os
 from pathlib import Path
 
+import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -44,6 +45,22 @@ def postgres(needs):
     needs(postgres_binaries(), "PostgreSQL's server is not installed")
     with Postgres() as server:
         yield server.url
+
+
+@pytest.fixture
+def empty_schema(postgres):
+    name = f"test_{os.urandom(8).hex()}"
+    with psycopg.connect(postgres) as connection:
+        connection.execute(f"CREATE SCHEMA {name}")
+    return f"{postgres}?options=-csearch_path%3D{name}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    """The location of an empty store, of each kind that processes can share."""
+    if request.param == "postgres":
+        return request.getfixturevalue("empty_schema")
+    return str(tmp_path / "calls.db")
 
 
 class Corpus:

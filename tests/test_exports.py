@@ -16,7 +16,7 @@ import attrs
 
 import tool4py
 from tool4py._cli import main, script
-from tool4py._tool.definition import params_class
+from tool4py._tool.kinds import kind_of
 
 PINNED = Path(__file__).with_name("public_api.txt")
 
@@ -57,7 +57,7 @@ def built_in_tool(label, cls):
     """Its name, its settings and its fields, which hooks, presets and stored calls rely on."""
     settings = ("read_only", "idempotent", "requires_approval")
     marked = [name for name in settings if getattr(cls, name) is True]
-    fields = [field.name for field in attrs.fields(params_class(object.__new__(cls)))]
+    fields = [field.name for field in attrs.fields(kind_of(object.__new__(cls)).params_class)]
     yield " ".join([f"{label} is {cls.name}({', '.join(fields)})", *marked])
 
 

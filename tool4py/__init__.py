@@ -13,6 +13,7 @@ from those before it:
 - ``_cli``: the command line.
 """
 
+from ._bundle import bundle_skill
 from ._dialects import read_calls, write_results
 from ._errors import (
     DefinitionError,
@@ -26,8 +27,7 @@ from ._errors import (
 from ._params.base import ToolParam
 from ._params.fields import injected, param
 from ._params.functions import dump_params, json_schema, parse_params, register_type, validate
-from ._skills.bundling import bundle_skill
-from ._skills.reading import load_skill, load_skills
+from ._skills.loading import load_skill, load_skills
 from ._tool.content import Audio, File, Image, Text
 from ._tool.decorator import tool
 from ._tool.results import Suspension, ToolCall, ToolResult

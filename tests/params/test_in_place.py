@@ -25,7 +25,7 @@ from tool4py import (
     tool,
     validate,
 )
-from tool4py._arguments.reading import Leniency, read_arguments
+from tool4py._arguments.decoding import Leniency, read_arguments
 from tool4py._params import composites
 from tool4py._params.contract import TypedContract
 

@@ -10,12 +10,12 @@ import pytest
 import skills_ref
 
 from tool4py import Skill, Toolkit
+from tool4py._bundle import bundle_skill
 from tool4py._errors import SkillError
-from tool4py._skills.bundling import bundle_skill
-from tool4py._skills.reading import load_skill
+from tool4py._skills.loading import load_skill
 
 KEY = "sk-live-0123456789"
-HEAD = "from tool4py import *\nfrom tool4py._skills.bundling import bundle_skill\n"
+HEAD = "from tool4py import *\nfrom tool4py._bundle import bundle_skill\n"
 GREET = """
 class Greet(Tool[ToolParam]):
     "Greet."

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from tool4py._errors import SkillError
-from tool4py._skills import reading
-from tool4py._skills.reading import load_skill, load_skills
+from tool4py._skills import loading as reading
+from tool4py._skills.loading import load_skill, load_skills
 
 TEXT = (
     "---\nname: menu\ndescription: Plans a café menu.\nlicense: MIT\n---\n\n# Menu\n\nBe brief.\n"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tool4py import Skill
 from tool4py._errors import SkillError
-from tool4py._skills.reading import load_skill
+from tool4py._skills.loading import load_skill
 from tool4py._skills.spec import valid_name
 from tool4py._skills.writing import skill_md
 

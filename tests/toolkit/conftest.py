@@ -1,26 +1,7 @@
-import os
-
 import anyio
-import psycopg
 import pytest
 
 from tool4py import Suspend, ToolCall, Toolkit, injected, tool
-
-
-@pytest.fixture
-def empty_schema(postgres):
-    name = f"test_{os.urandom(8).hex()}"
-    with psycopg.connect(postgres) as connection:
-        connection.execute(f"CREATE SCHEMA {name}")
-    return f"{postgres}?options=-csearch_path%3D{name}"
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def store(request, tmp_path):
-    """The location of an empty store, of each kind that processes can share."""
-    if request.param == "postgres":
-        return request.getfixturevalue("empty_schema")
-    return str(tmp_path / "calls.db")
 
 
 class Bank:

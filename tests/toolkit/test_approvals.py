@@ -246,7 +246,7 @@ async def test_a_late_result_settles_an_unknown_outcome(bank, monkeypatch):
         tasks.start_soon(toolkit.approve, ticket)
         await bank.started.wait()
         with monkeypatch.context() as patch:
-            patch.setattr("tool4py._toolkit.ledger.LEASE_SECONDS", 0)
+            patch.setattr("tool4py._store.ledger.LEASE_SECONDS", 0)
             assert [each.kind for each in await toolkit.pending()] == ["outcome_unknown"]
         bank.open.set()
     assert (await toolkit.resume(ticket, "a guess")).data == {"paid": 5}

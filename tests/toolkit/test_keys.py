@@ -21,7 +21,7 @@ from tool4py import (
     Toolkit,
 )
 from tool4py._errors import StoreError
-from tool4py._toolkit import ledger
+from tool4py._store import ledger
 
 pytestmark = pytest.mark.anyio
 

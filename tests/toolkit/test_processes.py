@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from tool4py import SchemaTool, Toolkit
-from tool4py._toolkit import ledger
+from tool4py._store import ledger
 
 APPROVER = """
 import sys
 from tool4py import Hook, SchemaTool, Toolkit
-from tool4py._toolkit import ledger
+from tool4py._store import ledger
 
 store, backend, ticket, effects, stop_at, idempotent = sys.argv[1:]
 

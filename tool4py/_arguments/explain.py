@@ -5,8 +5,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from .._errors import MAX_PROBLEMS, Problem
+from .._schema.values import Schema, has_type, identity
 from .formats import FORMATS, PATTERN_WORDING
-from .values import Schema, has_type, identity
 from .wording import Path, clip, did_you_mean, format_path, listing, show
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 import attrs
 
+from .._schema.values import Schema, has_type, type_name
 from .hearing import Node, member_nodes
 from .judge import Judge
-from .values import Schema, has_type, type_name
 
 _MAX_FORMS = 256
 _OF_EACH_TYPE: list[object] = [None, True, 1, 0.5, "", [], {}]

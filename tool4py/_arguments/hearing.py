@@ -8,9 +8,9 @@ import jsonschema
 import referencing
 from jsonschema import ValidationError
 
+from .._schema.values import Numeral, Schema, first_repeat, has_type, identity, is_multiple
 from .formats import FORMATS
 from .patterns import compile_pattern
-from .values import Numeral, Schema, first_repeat, has_type, identity, is_multiple
 
 if TYPE_CHECKING:
     from .judge import Judge

@@ -13,9 +13,9 @@ import referencing.exceptions
 import referencing.jsonschema
 
 from .._errors import DefinitionError
+from .._schema.values import Schema
 from .hearing import Hearing, Node
 from .patterns import compile_pattern
-from .values import Schema
 from .wording import clip, format_path
 
 _DRAFTS: dict[str, Any] = {

@@ -8,8 +8,8 @@ import re
 from typing import Any
 
 from .._errors import InvalidArguments
+from .._schema.values import identity
 from .parsing import Malformed, cut_off, parse_exactly, refusal
-from .values import identity
 
 _MAX_TOKENS = 500_000
 _TOKEN = re.compile(

@@ -8,7 +8,7 @@ from typing import Any
 import jiter
 
 from .._errors import InvalidArguments, Problem
-from .values import Numeral
+from .._schema.values import Numeral
 from .wording import Path, clip, format_path
 
 MAX_BYTES = 8 * 2**20

@@ -12,11 +12,11 @@ from typing import Any
 import attrs
 
 from .._errors import MAX_PROBLEMS
+from .._schema.values import identity
 from .forms import Form, TooManyForms, forms_of
 from .hearing import Hearing, Node
 from .lenient import read_embedded
 from .rereadings import CONVERSIONS, is_one_item, means_null, restyled_choice, same_but_for_style
-from .values import identity
 from .wording import Path, format_path, show
 
 _ENVELOPES = ("arguments", "parameters", "properties")

@@ -10,9 +10,9 @@ import attrs
 
 from .._arguments.formats import FORMATS
 from .._arguments.patterns import compile_pattern
-from .._arguments.values import Numeral, Schema, type_name
 from .._dialects.schemas.canonical import canonical
 from .._dialects.schemas.nodes import ASSERTIONS, DEFS, NEVER, rebuilt, types_of
+from .._schema.values import Numeral, Schema, type_name
 from .stated import bounds_of
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from .._arguments.values import Schema, identity
+from .._schema.values import Schema, identity
 from .cases import Side
 from .inclusion import gaps
 

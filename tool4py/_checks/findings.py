@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
-from .._arguments.values import Schema
 from .._dialects import provider_of
 from .._dialects.schemas import adapt
 from .._dialects.schemas.canonical import canonical
 from .._dialects.schemas.nodes import children, target, types_of
 from .._params.dumping import dump
+from .._schema.values import Schema
 from .._tool.definition import Definition
 from .words import estimate_tokens, is_vague, lookalikes, sounds_secret, tells_apart, words
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import attrs
 
-from .._arguments.values import Schema, identity, is_multiple
 from .._arguments.wording import show
 from .._dialects.schemas.nodes import NEVER, children, rebuilt, without
+from .._schema.values import Schema, identity, is_multiple
 from .cases import BOUNDS, Case, Side, allows, item, member
 from .stated import implies
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import attrs
 
-from .._arguments.values import Schema
 from .._dialects import write_tools
 from .._dialects.schemas.canonical import canonical
 from .._dialects.schemas.nodes import rebuilt
 from .._errors import DefinitionError
 from .._params.dumping import dump
+from .._schema.values import Schema
 from .._tool.definition import Definition
 from .changes import Signature
 from .stated import restored

@@ -9,8 +9,8 @@ from decimal import Decimal
 from typing import Any
 
 from .._arguments import formats
-from .._arguments.values import Schema, is_multiple
 from .._dialects.schemas.nodes import ASSERTIONS, rebuilt
+from .._schema.values import Schema, is_multiple
 
 Bound = tuple[str, str]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from .._arguments.reading import read_arguments
+from .._arguments.decoding import read_arguments
 from .._errors import InvalidArguments, Problem, ToolError
 from .._params.dumping import dump
 from .._params.fields import ABSENT
@@ -50,7 +50,7 @@ def validate(options: Namespace, say: Say) -> int:
         entry = toolkit._state.exactly(options.name)
         if entry is None:
             raise toolkit._state.unavailable(options.name)
-        absent = {need.argument: ABSENT for need in entry.hidden.needs}
+        absent = {need.name: ABSENT for need in entry.hidden.dependencies}
         hidden = {**entry.hidden.presets, **absent}
         read_arguments(entry.definition.contract, arguments, hidden, None, limit)
     except InvalidArguments as error:

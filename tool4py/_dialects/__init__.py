@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 from .._arguments.wording import clip
 from .._errors import DefinitionError
@@ -11,17 +11,20 @@ from .._tool.results import ToolCall, ToolResult
 from .reading import get
 
 if TYPE_CHECKING:
-    from .dialect import Dialect
+    from .dialect import Provider
 
-DIALECTS = ("openai", "openai-responses", "anthropic", "gemini", "bedrock", "mcp")
+Dialect = Literal["openai", "openai-responses", "anthropic", "gemini", "bedrock", "mcp"]
+"""The name of a provider's wire format."""
+
+DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
 
 
-def provider_of(dialect: str) -> "Dialect":
+def provider_of(dialect: str) -> "Provider":
     """The dialect's module. Most programs use one, so each is imported only when asked for."""
     if dialect not in DIALECTS:
         known = ", ".join(map(repr, DIALECTS))
         raise DefinitionError(f"there is no dialect {dialect!r}; the dialects are {known}")
-    return cast("Dialect", importlib.import_module(f"{__name__}.{dialect.replace('-', '_')}"))
+    return cast("Provider", importlib.import_module(f"{__name__}.{dialect.replace('-', '_')}"))
 
 
 def write_tools(

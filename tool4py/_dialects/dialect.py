@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import attrs
 
-from .._arguments.values import Schema
+from .._schema.values import Schema
 from .._tool.definition import Definition
 from .._tool.results import ToolCall, ToolResult
 
@@ -34,7 +34,7 @@ class Offer:
         return {"strict": True} if self.strict else {}
 
 
-class Dialect(Protocol):
+class Provider(Protocol):
     """A provider's module.
 
     Attributes:

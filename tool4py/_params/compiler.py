@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
 
-from .._arguments.values import Schema
 from .._errors import DefinitionError
+from .._schema.values import Schema
 from .composites import Member, Record, Reference, Union, is_hashable
 from .constraints import Unfit, constrain
 from .defaults import Checks, fit, with_default
@@ -22,7 +22,6 @@ from .dumping import dump
 from .fields import Spec, declarations, declared_spec, default_of, guarded
 from .hints import Scope, is_alias, is_union, scope_of, substitute
 from .leaves import LEAVES, REGISTERED
-from .records import Field, fields_of, is_record, unfilled_arguments
 from .shapes import (
     Anything,
     Choice,
@@ -34,6 +33,7 @@ from .shapes import (
     Shape,
     Table,
 )
+from .structs import Field, fields_of, is_record, unfilled_arguments
 
 _SCALARS = {
     str: Scalar("string"),

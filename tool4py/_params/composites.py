@@ -7,10 +7,10 @@ from typing import Any
 
 import attrs
 
-from .._arguments.values import Schema
+from .._schema.values import Schema
 from .in_place import in_place
-from .records import is_typed_dict
 from .shapes import AsIs, Choice, Items, Loader, Mismatch, Part, Refined, Row, Scalar, Shape
+from .structs import is_typed_dict
 
 
 @attrs.frozen

@@ -14,7 +14,7 @@ import attrs
 from .._arguments.formats import FORMATS
 from .._arguments.parsing import MAX_BYTES, parse_exactly, to_bytes
 from .._arguments.patterns import compile_pattern
-from .._arguments.values import first_repeat, is_multiple
+from .._schema.values import first_repeat, is_multiple
 from .composites import Union, core, is_null
 from .dumping import dump
 from .shapes import Check, Choice, Items, Mismatch, Refined, Shape, Table

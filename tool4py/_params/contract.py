@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from .._arguments.reading import Hidden
-from .._arguments.values import Schema
+from .._arguments.decoding import Hidden
 from .._arguments.wording import Path, clip, format_path
 from .._errors import MAX_PROBLEMS, DefinitionError, InvalidArguments, Problem
+from .._schema.values import Schema
 from .compiler import Compiler
 from .constraints import Unfit, exact
+from .copying import with_attributes
 from .hints import Scope
-from .records import Field, fields_of, is_record
 from .shapes import Mismatch, Shape
+from .structs import Field, fields_of, is_record, is_typed_dict
 
 if TYPE_CHECKING:
     from .._arguments.judge import Judge
@@ -56,6 +57,23 @@ class TypedContract:
         except (Mismatch, ValueError, TypeError) as error:
             problems = islice(_locate(self._record, value, (), error), MAX_PROBLEMS)
             raise InvalidArguments(problems) from error
+
+    def visible_values(self, params: Any, hidden: Hidden) -> dict[str, object]:
+        if is_typed_dict(self.cls):
+            return {key: value for key, value in params.items() if key not in hidden}
+        shown = self.schema["properties"]
+        return {f.key: getattr(params, f.name) for f in self.fields if f.key in shown}
+
+    def hidden_values(self, params: Any, hidden: Hidden) -> Hidden:
+        if is_typed_dict(self.cls):
+            return {key: params.get(key, value) for key, value in hidden.items()}
+        return {f.argument or f.name: getattr(params, f.name) for f in self.hidden}
+
+    def replace_hidden(self, params: Any, changes: Hidden) -> Any:
+        if is_typed_dict(self.cls):
+            return {**params, **changes}
+        names = {f.argument or f.name: f.name for f in self.hidden}
+        return with_attributes(params, {names[key]: value for key, value in changes.items()})
 
     def fit_preset(self, field: Field, value: object) -> object:
         """Hold a preset that is a JSON scalar to its field's type and rules, and decode it.

@@ -12,8 +12,8 @@ from .composites import Union, core
 from .constraints import exact
 from .dumping import dump
 from .fields import Copy, factory_of, guarded
-from .records import Field
 from .shapes import Mismatch, Refined, Shape
+from .structs import Field
 
 Checks = list[Callable[[], None]]
 """What must wait until every type is compiled, as one that contains itself cannot yet decode."""

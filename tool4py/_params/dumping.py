@@ -13,7 +13,7 @@ from typing import Any
 
 from .base import ToolParam
 from .leaves import LEAVES, REGISTERED, dump_float
-from .records import fields_of, is_record
+from .structs import fields_of, is_record
 
 _Dumper = Callable[[Any], Any]
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})

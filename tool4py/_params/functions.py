@@ -5,13 +5,13 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from .._arguments.reading import Contract, Leniency, RawContract, read_arguments
+from .._arguments.decoding import Contract, Leniency, RawContract, read_arguments
 from .._errors import DefinitionError, InvalidArguments, Problem
 from .contract import contract_of, forget_contracts
 from .dumping import dump, dumper
 from .fields import ABSENT
 from .leaves import REGISTERED, Leaf
-from .records import is_record
+from .structs import is_record
 
 _T = TypeVar("_T")
 

@@ -13,7 +13,7 @@ from uuid import UUID
 import attrs
 
 from .._arguments import formats
-from .._arguments.values import Schema
+from .._schema.values import Schema
 
 
 @attrs.frozen

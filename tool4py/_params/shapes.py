@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from .._arguments.values import Numeral, Schema, first_repeat, identity, plain, type_name
+from .._schema.values import Numeral, Schema, first_repeat, identity, plain, type_name
 
 Loader = Callable[[Any, Any], Any]
 """A cattrs structure hook. Its second argument, the type, is never used."""

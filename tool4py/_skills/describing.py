@@ -9,9 +9,9 @@ import attrs
 from .._errors import SkillError
 from .._params.fields import ABSENT
 from .._tool.definition import define
+from .._tool.kinds import kind_of
 from .._tool.results import ToolCall
 from .._tool.tool import Settings, Tool
-from .._toolkit.hidden import hidden_fields
 from .._toolkit.hooks import Emitter
 from .._toolkit.registry import Entry
 from .._toolkit.toolkit import Toolkit
@@ -35,10 +35,10 @@ def describe(
     variables = _variables(entry, skill, added) if entry else variables_of(tool, skill)
     stand_ins = {each.field: ABSENT for each in variables if each.required}
     definition = define(tool, name, frozenset(stand_ins))
-    for need in hidden_fields(definition, stand_ins).needs:
-        if need.required and not any(issubclass(c, need.classes) for c in _ALWAYS_THERE):
+    for need in kind_of(tool).hidden_fields(stand_ins, name).dependencies:
+        if need.required and not any(cls in need.classes for cls in _ALWAYS_THERE):
             raise SkillError(
-                f"the tool {name!r} cannot be bundled: {need.where} must be injected, and a script "
+                f"the tool {name!r} cannot be bundled: {need.owner} must be injected, and a script "
                 "has no context; give it a default, or make it a secret or a parameter"
             )
     return {
@@ -60,7 +60,7 @@ def known_secrets(tools: Sequence[Tool[Any]], skill: str, added: Sequence[Entry]
         known += from_environment.values()
         if not added:  # An entry has the fields' defaults among its secrets.
             stand_ins = {each.field: ABSENT for each in variables if each.required}
-            known += hidden_fields(define(tool, tool.name, frozenset(stand_ins)), stand_ins).secrets
+            known += kind_of(tool).hidden_fields(stand_ins, tool.name).secrets
     # Shorter values would be found by chance.
     return {value for value in known if type(value) is str and len(value) >= 8}
 

@@ -1,6 +1,5 @@
 """Presets from environment variables, for where no program is there to give them."""
 
-import contextlib
 import json
 import os
 import re
@@ -9,12 +8,9 @@ from typing import Any
 
 import attrs
 
-from .._params.contract import contract_of
 from .._params.fields import ABSENT
-from .._params.records import fields_of
-from .._tool.definition import params_class
-from .._tool.tool import SchemaTool, Tool
-from .._toolkit.hidden import is_secret
+from .._tool.kinds import kind_of
+from .._tool.tool import Tool
 
 
 @attrs.frozen
@@ -33,13 +29,7 @@ def variable_name(*parts: str) -> str:
 
 def variables_of(tool: Tool[Any], skill: str, presets: Collection[str] = ()) -> list[Variable]:
     """One for each secret field, and for each field in `presets`."""
-    if isinstance(tool, SchemaTool):
-        properties = tool.parameters.get("properties")
-        nodes = properties if isinstance(properties, dict) else {}
-        fields = {name: False for name, node in nodes.items() if is_secret(node)}
-    else:
-        typed = fields_of(params_class(tool))
-        fields = {f.name: f.required for f in typed if f.spec.secret and not f.spec.injected}
+    fields = kind_of(tool).secret_fields()
     fields.update(dict.fromkeys(presets, True))
     return [Variable(name, variable_name(skill, name), need) for name, need in fields.items()]
 
@@ -65,15 +55,8 @@ def read_presets(
 
 def _decode(tool: Tool[Any], name: str, text: str) -> object:
     """The text itself where the field takes text, and otherwise what it means as JSON."""
-    if isinstance(tool, SchemaTool):
-        node = tool.parameters["properties"][name]
-        if not isinstance(node, dict) or "string" in node.get("type", "string"):
-            return text
-    else:
-        contract = contract_of(params_class(tool), frozenset([name]))
-        with contextlib.suppress(ValueError):
-            contract.fit_preset(next(f for f in contract.fields if f.name == name), text)
-            return text
+    if kind_of(tool).accepts_text(name, text):
+        return text
     try:
         return json.loads(text)
     except ValueError:

@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 
 from .._dialects import write_results
+from .._tool.hidden import Layers
 from .._tool.results import Suspension, ToolCall, ToolResult
-from .hidden import Layers
 from .pipeline import run_call
 from .registry import Entry
 from .run import Run
@@ -78,7 +78,7 @@ def _check_context(
     switch = state.meta_entries().get("reset_equipped_tools")
     switched = False
     for call, entry in zip(calls, entries, strict=True):
-        if entry is None or not entry.hidden.needs:
+        if entry is None or not entry.hidden.dependencies:
             continue
         switched |= entry is switch
         # A model that names a tool which it cannot reach must not make the batch raise.

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from .background import run_blocking
+from .._concurrency.background import run_blocking
 
 if TYPE_CHECKING:
     from .toolkit import Toolkit

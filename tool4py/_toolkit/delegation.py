@@ -10,9 +10,9 @@ import attrs
 
 from .._errors import DefinitionError, Suspend
 from .._tool.definition import Definition
+from .._tool.hidden import Dependency, HiddenFields
 from .._tool.results import ToolCall, ToolResult
 from .._tool.tool import SchemaTool
-from .hidden import HiddenFields, Need
 from .hooks import Emitter
 
 
@@ -76,7 +76,7 @@ class Delegate(SchemaTool):
         needs: The injected fields of that tool which are to be filled here.
     """
 
-    needs: Sequence[Need] = ()
+    needs: Sequence[Dependency] = ()
 
 
 def delegated_fields(definition: Definition, presets: Mapping[str, object]) -> HiddenFields:

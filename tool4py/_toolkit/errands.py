@@ -4,11 +4,11 @@ from typing import Any
 
 from .._errors import Suspend
 from .._params.dumping import dump
+from .._store.records import digest
+from .._tool.hidden import Layers
 from .._tool.results import Suspension, ToolCall, ToolResult, waiting
 from .delegation import Answer, Approval, Waiting
-from .hidden import Layers
 from .pipeline import STALE, as_approved, prepare
-from .records import digest
 from .run import Ending, Refused, Run
 from .state import State
 

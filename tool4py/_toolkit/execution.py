@@ -9,11 +9,11 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
+from .._concurrency.threads import Lane
 from .._errors import InvalidArguments, ToolError
 from .._tool.definition import Definition
 from .._tool.results import Failure
 from .redaction import Redactor
-from .threads import Lane
 
 _OTHER_LOOP = {
     "asyncio": (

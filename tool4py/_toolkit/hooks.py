@@ -8,9 +8,9 @@ from typing import Any
 
 import attrs
 
+from .._concurrency.threads import Signal
 from .._errors import DefinitionError
 from .._tool.results import ToolCall, ToolResult
-from .threads import Signal
 
 _BACKLOG = 10_000
 

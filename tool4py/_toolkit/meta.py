@@ -12,9 +12,9 @@ from .._params.base import ToolParam
 from .._params.fields import injected, param
 from .._tool.content import Image
 from .._tool.definition import define
+from .._tool.kinds import kind_of
 from .._tool.tool import Tool
 from . import prompts, skill_files
-from .hidden import hidden_fields
 from .registry import Entry, Registry
 from .state import Options, State
 
@@ -171,6 +171,8 @@ def meta_entries(registry: Registry, options: Options) -> dict[str, Entry]:
         if options.max_output is not None:
             tools.append(_ReadOutput())
         definitions = [define(tool, tool.name) for tool in tools]
-        registry.derived["meta"] = {d.name: Entry(d, hidden_fields(d, {})) for d in definitions}
+        registry.derived["meta"] = {
+            d.name: Entry(d, kind_of(d.tool).hidden_fields({}, d.name)) for d in definitions
+        }
     entries: dict[str, Entry] = registry.derived["meta"]
     return entries

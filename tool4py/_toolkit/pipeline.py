@@ -12,13 +12,13 @@ import attrs
 
 from .._errors import StoreError, Suspend, TicketError
 from .._params.dumping import dump
+from .._store.ledger import interrupted, outside_key
+from .._store.records import Record, digest
+from .._tool.hidden import Layers
 from .._tool.results import Failure, ToolCall, ToolResult, failure
 from . import execution
 from .delegation import Approval, Waiting
-from .hidden import Layers
 from .hooks import resolved
-from .ledger import interrupted, outside_key
-from .records import Record, digest
 from .run import Ending, Refused, Run
 from .state import State
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import attrs
 
+from .._concurrency.threads import Lane
 from .._dialects.names import aliases
 from .._errors import DefinitionError
 from .._tool.definition import Definition
+from .._tool.hidden import HiddenFields
 from .._tool.skill import Skill
-from .hidden import HiddenFields
 from .redaction import Redactor
-from .threads import Lane
 
 
 @attrs.frozen(eq=False)

@@ -7,17 +7,17 @@ from typing import Any
 
 import attrs
 
+from .._arguments.decoding import Leniency, read_arguments
 from .._arguments.parsing import cut_off
-from .._arguments.reading import Leniency, read_arguments
 from .._arguments.wording import show
 from .._errors import DefinitionError, InvalidArguments, Suspend, TicketError, ToolError
 from .._params.contract import TypedContract
 from .._params.dumping import dump
+from .._tool.hidden import Layers
 from .._tool.results import Failure, ToolCall, ToolResult, failure, success
 from . import execution
 from .budget import cut
 from .delegation import Answer, Approval, Delegate, Errand
-from .hidden import Layers
 from .hooks import Emitter, Progress, Relay, resolved
 from .registry import Entry
 from .state import State
@@ -156,7 +156,7 @@ class Run(Ending):
         self._context = context
         self._hidden = entry.hidden.presets
         self.delegated = isinstance(entry.definition.tool, Delegate)
-        if entry.hidden.needs:
+        if entry.hidden.dependencies:
             self._injected = self._inject()
             self._hidden = self._hidden if self.delegated else {**self._hidden, **self._injected}
 
@@ -167,16 +167,16 @@ class Run(Ending):
             self._context += outer[1]
         hidden: dict[str, object] = {}
         own: dict[type, object] = {State: state, ToolCall: self.call}
-        for need in self.entry.hidden.needs:
+        for need in self.entry.hidden.dependencies:
             if Emitter in need.classes:
                 self._relay = self._relay or Relay()
-                hidden[need.argument] = Emitter(self._relay.put)
+                hidden[need.name] = Emitter(self._relay.put)
             elif need.classes[0] in own:
-                hidden[need.argument] = own[need.classes[0]]
+                hidden[need.name] = own[need.classes[0]]
             elif need.classes[0] is not object and isinstance(state.toolkit, need.classes):
-                hidden[need.argument] = state.toolkit
-            elif found := need.find(self._context + state.context):
-                hidden[need.argument] = found[0]
+                hidden[need.name] = state.toolkit
+            elif (found := need.find(self._context + state.context)) is not None:
+                hidden[need.name] = found
         return hidden
 
     def read(self, arguments: object) -> Any:
@@ -239,12 +239,14 @@ class Run(Ending):
         """The params, with a key in the call that they hold."""
         self._key = key
         keyed = attrs.evolve(self.call, key=key)
-        fields = [n.argument for n in self.entry.hidden.needs if n.classes[0] is ToolCall]
+        fields = [n.name for n in self.entry.hidden.dependencies if n.classes[0] is ToolCall]
         return attrs.evolve(params, **dict.fromkeys(fields, keyed)) if fields else params
 
     async def execute(self, params: Any) -> ToolResult | Suspend:
         """Run the tool, with its timeout, retries and progress, and render what it gives."""
-        token = outer_call.set((self.state, self._context)) if self.entry.hidden.needs else None
+        token = (
+            outer_call.set((self.state, self._context)) if self.entry.hidden.dependencies else None
+        )
         try:
             if self.delegated:
                 params = self._errand(params)

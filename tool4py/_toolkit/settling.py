@@ -1,10 +1,10 @@
 """What the host does with a ticket: approve, deny or resume."""
 
 from .._errors import DefinitionError, StoreError, TicketError, ToolError
+from .._store.records import Record
+from .._tool.hidden import Layers
 from .._tool.results import ToolResult, failure, success
-from .hidden import Layers
 from .pipeline import STALE, as_approved, claim, perform
-from .records import Record
 from .run import Ending, Refused, Run
 from .state import State
 

@@ -7,10 +7,10 @@ import attrs
 
 from .._arguments.wording import did_you_mean, listing, show
 from .._errors import DefinitionError, ToolError
+from .._store.ledger import Ledger
+from .._tool.hidden import Layers
 from .budget import Shelf
-from .hidden import Layers
 from .hooks import Hooks
-from .ledger import Ledger
 from .registry import Entry, Registry
 
 

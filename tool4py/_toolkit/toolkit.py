@@ -12,7 +12,9 @@ from .._arguments.parsing import MAX_BYTES
 from .._dialects import read_calls, write_tools
 from .._errors import DefinitionError
 from .._params.dumping import dump
+from .._store.ledger import Ledger
 from .._tool.definition import check_timeout, define
+from .._tool.kinds import kind_of
 from .._tool.results import Suspension, ToolCall, ToolResult
 from .._tool.skill import Skill, as_tools
 from .._tool.tool import Tool
@@ -21,9 +23,8 @@ from .batches import Turn, run_batch
 from .blocking import BlockingToolkit
 from .budget import SMALLEST_BUDGET, Shelf
 from .delegation import Delegate, delegated_fields
-from .hidden import as_layer, hidden_fields, share_presets
+from .hidden import as_layer, share_presets
 from .hooks import Hook, Hooks
-from .ledger import Ledger
 from .registry import Entry, Group
 from .state import Options, State
 
@@ -141,7 +142,11 @@ class Toolkit:
                 raise DefinitionError(f"{called!r} is a meta tool's name; add this one with name=")
             definition = define(tool, called, frozenset(share))
             remote = isinstance(tool, Delegate)
-            hidden = (delegated_fields if remote else hidden_fields)(definition, share)
+            hidden = (
+                delegated_fields(definition, share)
+                if remote
+                else kind_of(tool).hidden_fields(share, called)
+            )
             entries.append(Entry(definition, hidden, skill.name if skill else group, deferred))
         locked |= bool(
             skill and skill.front_matter.get("disable-model-invocation") in (True, "true")

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any, ParamSpec, TypeVar
 
 from .. import Tool, Toolkit, ToolResult
+from .._store.records import read_result, write_result
 from .._toolkit.blocking import blocking
 from .._toolkit.budget import cut
-from .._toolkit.records import read_result, write_result
 from .._toolkit.run import outer_call
 
 __all__ = ["blocking_for", "fork_for", "read_result", "tool_named", "within_budget", "write_result"]

@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
-from .._toolkit.threads import Signal
+from .._concurrency.threads import Signal
 
 _T = TypeVar("_T")
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, TextIO
 
-from .._toolkit.threads import Signal
+from .._concurrency.threads import Signal
 
 
 @contextlib.contextmanager

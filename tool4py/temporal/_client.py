@@ -10,8 +10,8 @@ from typing import TypeVar
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 
+from .._concurrency.background import background_loop
 from .._errors import DefinitionError
-from .._toolkit.background import background_loop
 
 _T = TypeVar("_T")
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import attrs
 
-from .._arguments.reading import read_arguments
+from .._arguments.decoding import read_arguments
 from .._errors import DefinitionError, InvalidArguments
 from .._params.contract import contract_of
 from .._params.dumping import dump
-from .._params.records import is_record
+from .._params.structs import is_record
+from .._tool.hidden import Dependency, Layers
 from .._tool.results import ToolCall
-from .._toolkit.hidden import Layers, Need
 from .._toolkit.hooks import Emitter
 from .._toolkit.registry import Entry
 from .._toolkit.state import State
@@ -42,7 +42,7 @@ def _describe_tool(state: State, entry: Entry) -> dict[str, Any]:
         "read_only": bool(tool.read_only),
         "idempotent": bool(tool.idempotent),
         "parallel": bool(tool.parallel),
-        "progress": any(Emitter in need.classes for need in entry.hidden.needs),
+        "progress": any(Emitter in need.classes for need in entry.hidden.dependencies),
         "context": list(_wanted(state, entry)),
     }
 
@@ -50,11 +50,11 @@ def _describe_tool(state: State, entry: Entry) -> dict[str, Any]:
 def _wanted(state: State, entry: Entry) -> Iterator[dict[str, Any]]:
     """The injected fields that a caller may fill. One that the worker can fill is not required."""
     own = (state.toolkit, Emitter(), ToolCall(""))
-    for need in entry.hidden.needs:
+    for need in entry.hidden.dependencies:
         if need.classes[0] is object or not any(isinstance(each, need.classes) for each in own):
             here = any(isinstance(each, need.classes) for layer in state.context for each in layer)
             names = [cls.__name__ for cls in need.classes]
-            yield {"field": need.argument, "classes": names, "required": need.required and not here}
+            yield {"field": need.name, "classes": names, "required": need.required and not here}
 
 
 def by_name(classes: Collection[type]) -> dict[str, type]:
@@ -71,33 +71,32 @@ def by_name(classes: Collection[type]) -> dict[str, type]:
     return {cls.__name__: cls for cls in classes}
 
 
-def needs_of(tool: Mapping[str, Any], shared: Mapping[str, type]) -> Iterator[Need]:
+def needs_of(tool: Mapping[str, Any], shared: Mapping[str, type]) -> Iterator[Dependency]:
     """What the caller's toolkit is to find in its context for a described tool."""
     if tool["progress"]:
-        yield Need("", (Emitter,), False, "")
+        yield Dependency("", (Emitter,), False, "")
     where = f"the remote tool {tool['name']!r}"
     for wanted in tool["context"]:
         field, names, required = wanted["field"], wanted["classes"], wanted["required"]
         if classes := tuple(shared[name] for name in names if name in shared):
-            yield Need(field, classes, required, where)
+            yield Dependency(field, classes, required, where)
         else:
-            yield _Unshared(field, (object,), required, where, names)
+            yield _Unshared(field, (object,), required, where, names=names)
 
 
-@attrs.frozen
-class _Unshared(Need):
+@attrs.frozen(kw_only=True)
+class _Unshared(Dependency):
     """One that nothing may be sent for."""
 
     names: Sequence[str]
 
-    def find(self, layers: Layers) -> list[object]:
+    def find(self, layers: Layers) -> None:
         name = self.names[0]
         advice = f"to send one, pass share=[{name}] to connect()"
         if self.required:
-            raise DefinitionError(f"{self.where} needs a {name}; {advice}")
+            raise DefinitionError(f"{self.owner} needs a {name}; {advice}")
         if any(type(each).__name__ in self.names for layer in layers for each in layer):
-            warnings.warn(f"{self.where} does not get this {name}; {advice}", stacklevel=2)
-        return []
+            warnings.warn(f"{self.owner} does not get this {name}; {advice}", stacklevel=2)
 
 
 def write_context(found: Mapping[str, object], shared: Mapping[str, type]) -> dict[str, Any]:
@@ -112,7 +111,7 @@ def write_context(found: Mapping[str, object], shared: Mapping[str, type]) -> di
 
 def read_context(entry: Entry, sent: Mapping[str, Any]) -> Layers:
     """Build the worker's own classes from what was sent. Only those that the tool names."""
-    classes = {cls.__name__: cls for need in entry.hidden.needs for cls in need.classes}
+    classes = {cls.__name__: cls for need in entry.hidden.dependencies for cls in need.classes}
     built = []
     for name in sent.keys() & classes.keys():
         cls = classes[name]

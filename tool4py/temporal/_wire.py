@@ -10,9 +10,9 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
+from .._store.records import read_result, write_result
 from .._tool.results import ToolCall, success
 from .._toolkit.delegation import Answer, Waiting
-from .._toolkit.records import read_result, write_result
 
 DESCRIBE = "tool4py.describe.v1"
 CALL = "tool4py.call.v1"

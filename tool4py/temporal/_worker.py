@@ -12,10 +12,10 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
+from .._concurrency.background import Portal
 from .._errors import DefinitionError
 from .._tool.results import Failure, ToolCall, failure
 from .._toolkit import execution
-from .._toolkit.background import Portal
 from .._toolkit.delegation import Answer, Approval, Waiting
 from .._toolkit.errands import run_errand
 from .._toolkit.hooks import Hook, Progress

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from ..._arguments.values import Schema
+from ..._schema.values import Schema
 from .nodes import ASSERTIONS, DEFS, NEVER, rebuilt, without
 from .root import is_simple
 

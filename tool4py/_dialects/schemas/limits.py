@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..._arguments.values import Schema
+from ..._schema.values import Schema
 from .nodes import Inexpressible, children, target, types_of, without
 from .rules import StrictRules
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
-from ..._arguments.values import Schema, identity
+from ..._schema.values import Schema, identity
 from .nodes import ASSERTIONS, Inexpressible, rebuilt, target, types_of, without
 
 # Shared references can double a schema at each level, so following them is rationed.

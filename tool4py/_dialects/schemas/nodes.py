@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ..._arguments.values import Schema
+from ..._schema.values import Schema
 
 _ONE = frozenset(
     {"items", "contains", "not", "if", "then", "else", "propertyNames", "contentSchema"}

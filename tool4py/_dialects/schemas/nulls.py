@@ -1,6 +1,6 @@
 """``null``, which stands for "left out" where a provider makes every field required."""
 
-from ..._arguments.values import Schema
+from ..._schema.values import Schema
 from .nodes import target, types_of, without
 
 _NULL = {"type": "null"}

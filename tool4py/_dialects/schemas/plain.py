@@ -1,6 +1,6 @@
 """Schemas that the provider does not enforce. No change here refuses a value that was valid."""
 
-from ..._arguments.values import Schema
+from ..._schema.values import Schema
 from .merging import inlined
 from .nodes import described, rebuilt, types_of, without
 from .rules import PlainRules

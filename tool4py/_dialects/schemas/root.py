@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from ..._arguments.values import Schema, identity
+from ..._schema.values import Schema, identity
 from .merging import folded, inlined
 from .nodes import ASSERTIONS, Inexpressible, described, rebuilt, target, types_of, without
 

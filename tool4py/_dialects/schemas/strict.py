@@ -7,7 +7,7 @@ would leave the model unable to say something that it needs to is `Inexpressible
 import re
 from typing import Any
 
-from ..._arguments.values import Schema, has_type, identity, type_name
+from ..._schema.values import Schema, has_type, identity, type_name
 from .merging import folded
 from .nodes import (
     ASSERTIONS,

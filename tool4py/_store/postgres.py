@@ -15,9 +15,8 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from ..._errors import DefinitionError, StoreError
-from ..redaction import MARK
-from . import FORMAT, Row, too_new
+from .._errors import DefinitionError, StoreError
+from .backend import FORMAT, Row, too_new
 
 _T = TypeVar("_T")
 _Connection = psycopg.Connection[tuple[Any, ...]]
@@ -134,7 +133,7 @@ class PostgresStore:
                     again, pause = True, min(pause * 2, 0.25)
                     continue
             if self._password:
-                cause = cause.replace(self._password, MARK)
+                cause = cause.replace(self._password, "[redacted]")
             raise StoreError(f"the store {self._name} cannot be used: {cause}")
 
     def _try(self, work: Callable[[_Connection, bool], _T], again: bool, limit: float) -> _T:

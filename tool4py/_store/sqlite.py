@@ -7,8 +7,8 @@ import time
 import weakref
 from typing import Any
 
-from ..._errors import DefinitionError, StoreError
-from . import FORMAT, Row, too_new
+from .._errors import DefinitionError, StoreError
+from .backend import FORMAT, Row, too_new
 
 MEMORY = ":memory:"
 _APPLICATION_ID = int.from_bytes(b"t4py")

@@ -10,7 +10,7 @@ from .._errors import Problem
 from .._params.dumping import dump
 from .._tool.content import Audio, Block, File, Image, Text
 from .._tool.results import Failure, Suspension, ToolCall, ToolResult, waiting
-from .stores import Row
+from .backend import Row
 
 _BLOCKS: dict[str, Any] = {"text": Text, "image": Image, "audio": Audio, "file": File}
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import attrs
 
 from .._errors import InvalidArguments, Problem
+from .._schema.values import Schema, plain
 from .explain import find_problems, unknown_key
 from .parsing import (
     MAX_BYTES,
@@ -17,7 +18,6 @@ from .parsing import (
     too_deep,
 )
 from .patterns import renew_budget
-from .values import Schema, plain
 from .wording import did_you_mean, format_path, show
 
 if TYPE_CHECKING:
@@ -43,6 +43,15 @@ class Contract(Protocol):
     def decode(self, value: Any, hidden: Hidden, integers: Container[int]) -> Any:
         """Decode a value that the judge has accepted, or raise `InvalidArguments`."""
 
+    def visible_values(self, params: Any, hidden: Hidden) -> dict[str, object]:
+        """The values in decoded params that the model gives, by their names on the wire."""
+
+    def hidden_values(self, params: Any, hidden: Hidden) -> Hidden:
+        """The values in decoded params that the host gives, in the form that `decode` takes."""
+
+    def replace_hidden(self, params: Any, changes: Hidden) -> Any:
+        """A copy of decoded params in which some hidden fields have other values."""
+
 
 class RawContract:
     """The contract of a tool that has a JSON Schema and takes a dict."""
@@ -67,6 +76,15 @@ class RawContract:
         if self._presets:
             self._refuse_presets(value)
         return {**plain(value, integers), **hidden}
+
+    def visible_values(self, params: Any, hidden: Hidden) -> dict[str, object]:
+        return {key: value for key, value in params.items() if key not in hidden}
+
+    def hidden_values(self, params: Any, hidden: Hidden) -> Hidden:
+        return {key: params.get(key, value) for key, value in hidden.items()}
+
+    def replace_hidden(self, params: Any, changes: Hidden) -> Any:
+        return {**params, **changes}
 
     def _refuse_presets(self, keys: Collection[str]) -> None:
         """An open schema would let a preset's key through."""

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import attrs
 
-from ..._errors import DefinitionError
-from ..._extras import require
+from .._errors import DefinitionError
+from .._extras import require
 
 FORMAT = 1
 

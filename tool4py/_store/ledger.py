@@ -16,10 +16,10 @@ from typing import Any, TypeVar
 
 import attrs
 
+from .._concurrency.threads import Lane
 from .._errors import StoreError, TicketError
+from .backend import Store, open_store
 from .records import Record, digest, from_row, to_row
-from .stores import Store, open_store
-from .threads import Lane
 
 _T = TypeVar("_T")
 

@@ -1,0 +1,1 @@
+"""Worker threads and the background loop, under trio or asyncio."""

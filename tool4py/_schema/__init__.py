@@ -1,0 +1,1 @@
+"""JSON Schema: drafts, references, branches, patterns, formats and the validator."""

@@ -1,0 +1,1 @@
+"""Where tickets and keys are kept: records and their states, the ledger, and its databases."""
