@@ -10,6 +10,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+import typing
 from pathlib import Path
 
 import attrs
@@ -62,6 +63,10 @@ def built_in_tool(label, cls):
 
 
 def lines_of(label, value):
+    if not (inspect.isclass(value) or inspect.isroutine(value)):
+        options = [getattr(each, "__name__", repr(each)) for each in typing.get_args(value)]
+        yield f"{label} is {' | '.join(options) or type(value).__name__}"
+        return
     if not inspect.isclass(value):
         yield f"{'async ' * inspect.iscoroutinefunction(value)}{label}{signature(value)}"
         return

@@ -1,25 +1,32 @@
 """Typed tools for language models.
 
-This file lists the public names. The packages behind them are private, and each imports only
-from those before it:
+This file lists the public names, and `tool4py.extend` those for integrations. The packages behind
+them are private, and each imports only from those before it:
 
+- ``_schema``: JSON Schema, and its validator.
 - ``_arguments``: from JSON text to a valid value.
 - ``_params``: parameter classes, their schemas and their decoders.
 - ``_tool``: tools, skills, calls and results.
 - ``_dialects``: each provider's wire format.
+- ``_concurrency``: threads, and the background loop.
+- ``_store``: where tickets and keys are kept.
 - ``_toolkit``: the registry, and the pipeline that every call goes through.
-- ``_skills``: Agent Skills folders, read and bundled.
+- ``_skills`` and ``_bundle``: Agent Skills folders, loaded and written.
 - ``_checks``: what to check before a release.
 - ``_cli``: the command line.
+
+``agent``, ``mcp``, ``otel``, ``temporal``, ``testing`` and ``tools`` are optional, and are built
+on the public names alone.
 """
 
 from ._bundle import bundle_skill
-from ._dialects import read_calls, write_results
+from ._dialects import Dialect, read_calls, write_results
 from ._errors import (
     DefinitionError,
     InvalidArguments,
     Problem,
     SkillError,
+    StoreError,
     Suspend,
     TicketError,
     ToolError,
@@ -30,26 +37,34 @@ from ._params.functions import dump_params, json_schema, parse_params, register_
 from ._skills.loading import load_skill, load_skills
 from ._tool.content import Audio, File, Image, Text
 from ._tool.decorator import tool
-from ._tool.results import Suspension, ToolCall, ToolResult
+from ._tool.results import Failure, Suspension, ToolCall, ToolResult
 from ._tool.skill import Skill
 from ._tool.tool import SchemaTool, Tool
 from ._toolkit.batches import Turn
-from ._toolkit.hooks import Emitter, Hook, Progress
+from ._toolkit.hooks import Hook
+from ._toolkit.inspection import Preview, ToolInfo
+from ._toolkit.progress import Emitter, Progress
 from ._toolkit.toolkit import Toolkit
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Audio",
     "DefinitionError",
+    "Dialect",
     "Emitter",
+    "Failure",
     "File",
     "Hook",
     "Image",
     "InvalidArguments",
+    "Preview",
     "Problem",
     "Progress",
     "SchemaTool",
     "Skill",
     "SkillError",
+    "StoreError",
     "Suspend",
     "Suspension",
     "Text",
@@ -57,6 +72,7 @@ __all__ = [
     "Tool",
     "ToolCall",
     "ToolError",
+    "ToolInfo",
     "ToolParam",
     "ToolResult",
     "Toolkit",

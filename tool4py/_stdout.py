@@ -9,7 +9,12 @@ from typing import TextIO
 
 @contextlib.contextmanager
 def private_output() -> Iterator[TextIO]:
-    """The real standard output. All else that is written to it goes to stderr."""
+    """Reserve the standard output for a protocol, for as long as the block lasts.
+
+    Yields:
+        The real standard output. Whatever else is written to it, even by a child process, goes
+        to the standard error.
+    """
     with open(os.dup(1), "w", encoding="utf-8", errors="backslashreplace", newline="\n") as real:
         os.dup2(2, 1)
         # Only now, so that what was printed earlier and is still buffered goes there too.

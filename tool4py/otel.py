@@ -1,18 +1,17 @@
 """One OpenTelemetry span for each call, by the GenAI conventions. It needs the ``otel`` extra."""
 
+import contextlib
 import contextvars
 import json
-from typing import TYPE_CHECKING, Any
-
-import attrs
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from . import Hook, ToolCall, ToolResult
-from ._extras import require
+from .extend import require
 
 if TYPE_CHECKING:
-    from opentelemetry import context, trace
+    from opentelemetry import trace
 else:
-    context = require("opentelemetry.context", "otel")
     trace = require("opentelemetry.trace", "otel")
 
 __all__ = ["TracingHook"]
@@ -20,23 +19,18 @@ __all__ = ["TracingHook"]
 _LONGEST_NAME = 128
 
 
-@attrs.frozen(eq=False)
-class _Open:
-    """A span that waits for its call's result."""
-
-    call: ToolCall
-    span: trace.Span
-    token: Any
-    outer: "_Open | None"
-
-
 class TracingHook(Hook):
     """Records an ``execute_tool {name}`` span, which is current while the tool runs.
 
     Args:
-        tracer_provider: By default the global one.
-        record_content: Also record the arguments that the model sent and the result's text,
-            either of which may hold personal data.
+        tracer_provider: Where the spans go. By default it is the global provider.
+        record_content: Whether to record the arguments that the model sent and the result's
+            text, either of which may hold personal data.
+
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.otel import TracingHook
+        >>> toolkit = Toolkit(hooks=[TracingHook()])
     """
 
     def __init__(
@@ -44,27 +38,35 @@ class TracingHook(Hook):
     ) -> None:
         self._tracer = trace.get_tracer("tool4py", tracer_provider=tracer_provider)
         self._record_content = record_content
-        self._key = context.create_key("tool4py")
         # Not a dict by call: one ToolCall may be running in several tasks.
-        self._open = contextvars.ContextVar[_Open | None]("open", default=None)
+        self._open = contextvars.ContextVar[tuple[ToolCall, trace.Span] | None](
+            "open", default=None
+        )
 
-    def before_call(self, call: ToolCall, params: Any, /) -> None:
-        if (outer := self._open.get()) and outer.call is call:
-            return
-        span = self._start(call)
-        token = context.attach(context.set_value(self._key, span, trace.set_span_in_context(span)))
-        self._open.set(_Open(call, span, token, outer))
+    def around_call(self, call: ToolCall, /) -> contextlib.AbstractContextManager[object]:
+        """Keep the call's span current for as long as the call lasts.
+
+        Args:
+            call: The call.
+        """
+        return self._span(call)
 
     def after_call(self, call: ToolCall, result: ToolResult, /) -> None:
+        """Record the result on the call's span.
+
+        Args:
+            call: The call.
+            result: Its result.
+        """
         opened = self._open.get()
-        if opened is None or opened.call is not call:
-            span = self._start(call)
+        if opened is not None and opened[0] is call:
+            self._record(opened[1], call, result)
         else:
-            span = opened.span
-            self._open.set(opened.outer)
-            # An earlier hook may have unwound its own context, and this one with it.
-            if context.get_value(self._key) is span:
-                context.detach(opened.token)
+            # `deny` and `resume` settle a call without running it.
+            with self._span(call) as span:
+                self._record(span, call, result)
+
+    def _record(self, span: trace.Span, call: ToolCall, result: ToolResult) -> None:
         span.set_attribute("tool4py.status", result.status)
         if result.error is not None:
             span.set_attribute("error.type", result.error.code)
@@ -73,9 +75,9 @@ class TracingHook(Hook):
             span.set_attribute("gen_ai.tool.call.arguments", _as_text(call.arguments))
             if result.ok:
                 span.set_attribute("gen_ai.tool.call.result", result.text)
-        span.end()
 
-    def _start(self, call: ToolCall) -> trace.Span:
+    @contextlib.contextmanager
+    def _span(self, call: ToolCall) -> Iterator[trace.Span]:
         name = str(call.name)[:_LONGEST_NAME]  # It is whatever the model sent.
         attributes = {
             "gen_ai.operation.name": "execute_tool",
@@ -84,7 +86,18 @@ class TracingHook(Hook):
         }
         if call.id is not None:
             attributes["gen_ai.tool.call.id"] = str(call.id)
-        return self._tracer.start_span(f"execute_tool {name}", attributes=attributes)
+        # An exception's message may hold a secret, so none is recorded.
+        with self._tracer.start_as_current_span(
+            f"execute_tool {name}",
+            attributes=attributes,
+            record_exception=False,
+            set_status_on_exception=False,
+        ) as span:
+            token = self._open.set((call, span))
+            try:
+                yield span
+            finally:
+                self._open.reset(token)
 
 
 def _as_text(arguments: object) -> str:

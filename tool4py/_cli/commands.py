@@ -14,7 +14,8 @@ from .._params.dumping import dump
 from .._params.fields import ABSENT
 from .._tool.content import Text
 from .._tool.results import ToolCall, ToolResult
-from .._toolkit.hooks import Hook, Progress
+from .._toolkit.hooks import Hook
+from .._toolkit.progress import Progress
 from .._toolkit.toolkit import Toolkit
 from .targets import load_toolkit, read_json_argument
 
@@ -47,7 +48,7 @@ def validate(options: Namespace, say: Say) -> int:
     arguments = read_json_argument(options.arguments, limit)
     problems = []
     try:
-        entry = toolkit._state.exactly(options.name)
+        entry = toolkit._state.find_exact(options.name)
         if entry is None:
             raise toolkit._state.unavailable(options.name)
         absent = {need.name: ABSENT for need in entry.hidden.dependencies}

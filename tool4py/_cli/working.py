@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
-from .._toolkit.execution import sole_cause
+from .._toolkit.pipeline.failures import sole_cause
 from .targets import UsageError, load_toolkit
 
 

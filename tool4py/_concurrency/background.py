@@ -5,15 +5,17 @@ anyio's blocking portal would not do: it refuses a caller that is itself inside 
 
 import contextlib
 import contextvars
+import functools
 import math
 import os
 import queue
 import threading
-from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from typing import Any, Generic, ParamSpec, TypeVar
 
-from .threads import Signal, loop_entrance
+from .threads import ThreadSafeEvent, current_loop
 
+_Args = ParamSpec("_Args")
 _T = TypeVar("_T")
 
 _loops: dict[tuple[str, object], "Portal"] = {}
@@ -22,21 +24,43 @@ _depth = contextvars.ContextVar("depth", default=0)
 _this_thread = threading.local()
 
 
-def run_blocking(backend: str, function: Callable[[], Awaitable[_T]]) -> _T:
-    """Run a coroutine function on the process's background loop, and wait for it."""
-    # A tool that blocks one of these loops with such a call is served by the next loop down.
-    depth = _depth.get() + getattr(_this_thread, "is_loop", 0)
-    context = contextvars.copy_context()
-    context.run(_depth.set, depth)
-    return background_loop(backend, depth).run_blocking(function, context)
+def blocking(backend: str, function: Callable[_Args, Awaitable[_T]]) -> Callable[_Args, _T]:
+    """A function with the same signature, which runs on the background loop and waits."""
+
+    @functools.wraps(function)
+    def wait(*args: _Args.args, **kwargs: _Args.kwargs) -> _T:
+        # A tool that blocks one of these loops with such a call is served by the next loop down.
+        depth = _depth.get() + getattr(_this_thread, "is_loop", 0)
+        context = contextvars.copy_context()
+        context.run(_depth.set, depth)
+        work = functools.partial(function, *args, **kwargs)
+        return _wait(background_loop(backend, depth), work, context)
+
+    return wait
 
 
 def background_loop(backend: str, name: object) -> "Portal":
     """The loop of this name, on a thread of its own. It is started when first asked for."""
     with _lock:
         if (backend, name) not in _loops:
-            _loops[backend, name] = _start_loop(backend)
+            _loops[backend, name] = _start_loop(backend, name)
         return _loops[backend, name]
+
+
+async def run_on_asyncio(name: str, function: Callable[[], Awaitable[_T]]) -> _T:
+    """Run a function on a background asyncio loop, for a library that needs asyncio.
+
+    Its objects can then be used from trio, from any other loop, and through `Toolkit.sync`.
+
+    Args:
+        name: The loop's name, such as the library's. The loop is started at its first use, and
+            lasts as long as the process.
+        function: An async function without arguments, as in `Portal.run`.
+
+    Returns:
+        What the function returns. What it raises is raised here.
+    """
+    return await background_loop("asyncio", name).run(function)
 
 
 def _forget_loops() -> None:
@@ -49,9 +73,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_loops)
 
 
-def _start_loop(backend: str) -> "Portal":
-    import anyio
-
+def _start_loop(backend: str, name: object) -> "Portal":
     started: queue.SimpleQueue[Portal | BaseException] = queue.SimpleQueue()
 
     async def serve() -> None:
@@ -62,9 +84,12 @@ def _start_loop(backend: str) -> "Portal":
     def run() -> None:
         _this_thread.is_loop = 1
         try:
-            contextvars.Context().run(lambda: anyio.run(serve, backend=backend))
+            contextvars.Context().run(_run_trio if backend == "trio" else _run_asyncio, serve)
         except BaseException as error:
             started.put(error)
+        # Whatever ended this loop, the next caller gets a new one.
+        with _lock:
+            _loops.pop((backend, name), None)
 
     threading.Thread(target=run, name=f"tool4py {backend}", daemon=True).start()
     if isinstance(portal := started.get(), BaseException):
@@ -72,17 +97,41 @@ def _start_loop(backend: str) -> "Portal":
     return portal
 
 
+def _run_trio(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    import trio
+
+    trio.run(main)
+
+
+def _run_asyncio(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    import asyncio
+
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        task = loop.create_task(main())
+        task.add_done_callback(lambda _: loop.stop())
+        while not task.done():
+            # asyncio stops the loop when any task raises one of these. That task has kept the
+            # exception for whoever awaits it, so the loop can simply go on.
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+        task.result()
+
+
 class Portal:
-    """The way into the loop that made it. A caller that stops waiting cancels its function."""
+    """Lets other threads and event loops run async functions on the loop that made it.
+
+    Make it inside that loop, and keep `serve` running there.
+    """
 
     def __init__(self) -> None:
         import anyio
 
-        self._call_soon, _ = loop_entrance()
+        self._call_soon, _ = current_loop()
         self._inbox, self._tasks = anyio.create_memory_object_stream[_Task[Any]](math.inf)
 
     async def serve(self) -> None:
-        """Run what other threads ask for, until cancelled."""
+        """Run the functions that `run` is given, until cancelled."""
         import anyio
 
         with self._inbox, self._tasks:
@@ -90,34 +139,44 @@ class Portal:
                 async for task in self._tasks:
                     task.context.run(group.start_soon, task.run)
 
-    def run_blocking(
-        self, function: Callable[[], Awaitable[_T]], context: contextvars.Context
-    ) -> _T:
-        ended: queue.SimpleQueue[None] = queue.SimpleQueue()
-        task = _Task(function, context, lambda: ended.put(None))
+    async def run(self, function: Callable[[], Awaitable[_T]]) -> _T:
+        """Run a function on the portal's loop, from any other loop under trio or asyncio.
+
+        Args:
+            function: An async function without arguments. It gets a copy of the caller's context
+                variables. Cancelling the caller cancels it, without waiting for it to end.
+
+        Returns:
+            What the function returns. What it raises is raised here.
+        """
+        ended = ThreadSafeEvent()
+        task = _Task(function, contextvars.copy_context(), ended.set)
+        with self._running(task):
+            await ended.wait()
+        return task.result()
+
+    @contextlib.contextmanager
+    def _running(self, task: "_Task[Any]") -> Iterator[None]:
+        """Start a task, and cancel it if the block that waits for it raises."""
         try:
             self._call_soon(self._inbox.send_nowait, task)
-            ended.get()
+            yield
         except BaseException:
-            self._cancel(task)
+            task.abandoned = True
+            with contextlib.suppress(RuntimeError):  # The loop has ended, and the task with it.
+                self._call_soon(task.cancel)
             raise
-        return task.result()
 
-    async def run(self, function: Callable[[], Awaitable[_T]]) -> _T:
-        ended = Signal()
-        task = _Task(function, contextvars.copy_context(), ended.set)
-        self._call_soon(self._inbox.send_nowait, task)
-        try:
-            await ended.wait()
-        except BaseException:
-            self._cancel(task)
-            raise
-        return task.result()
 
-    def _cancel(self, task: "_Task[Any]") -> None:
-        task.given_up = True
-        with contextlib.suppress(RuntimeError):  # The loop has ended, and the task with it.
-            self._call_soon(task.cancel)
+def _wait(
+    portal: Portal, function: Callable[[], Awaitable[_T]], context: contextvars.Context
+) -> _T:
+    """`Portal.run` for a caller that blocks."""
+    ended: queue.SimpleQueue[None] = queue.SimpleQueue()
+    task = _Task(function, context, lambda: ended.put(None))
+    with portal._running(task):
+        ended.get()
+    return task.result()
 
 
 class _Task(Generic[_T]):
@@ -134,7 +193,7 @@ class _Task(Generic[_T]):
         # The caller may be inside a loop of the other library.
         context.run(sniffio.current_async_library_cvar.set, None)
         self.context = context
-        self.given_up = False
+        self.abandoned = False
         self._function = function
         self._report = report
         self._scope: Any = None
@@ -145,7 +204,7 @@ class _Task(Generic[_T]):
 
         with anyio.CancelScope() as self._scope:
             try:
-                if not self.given_up:
+                if not self.abandoned:
                     self._value = await self._function()
             except BaseException as error:
                 # Even KeyboardInterrupt: raised here, it would end the loop for everyone.

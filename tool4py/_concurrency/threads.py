@@ -1,7 +1,7 @@
 """Worker threads for ``def`` tools, under either event loop.
 
 anyio's would not do: under asyncio a stuck one keeps the process alive, and under both loops
-it keeps its place in a limiter that every tool shares.
+it keeps its slot in a limiter that every tool shares.
 """
 
 import collections
@@ -10,7 +10,9 @@ import functools
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
 
 _IDLE_SECONDS = 10
 _THREADS_PER_TOOL = 40
@@ -18,8 +20,8 @@ _THREADS_PER_TOOL = 40
 _in_worker = contextvars.ContextVar("in_worker", default=False)
 
 
-def loop_entrance() -> tuple[Callable[..., object], Any]:
-    """How any thread has the running loop call a function, and that loop's library."""
+def current_loop() -> tuple[Callable[..., object], Any]:
+    """A function with which any thread schedules a call on the running loop, and its library."""
     import sniffio
 
     if sniffio.current_async_library() == "trio":
@@ -31,11 +33,11 @@ def loop_entrance() -> tuple[Callable[..., object], Any]:
     return asyncio.get_running_loop().call_soon_threadsafe, asyncio
 
 
-class Signal:
+class ThreadSafeEvent:
     """An event that one task waits for and any thread may set."""
 
     def __init__(self) -> None:
-        self._call_soon, library = loop_entrance()
+        self._call_soon, library = current_loop()
         self._event = library.Event()
         self._is_set = False
 
@@ -52,16 +54,16 @@ class Signal:
         await self._event.wait()
 
 
-class Job:
+class _Job:
     """One function to run, and its outcome."""
 
     def __init__(self, function: Callable[[], Any]) -> None:
         self._function = function
         self._context = contextvars.copy_context()
-        self.done = Signal()
+        self.done = ThreadSafeEvent()
         self.value: Any = None
         self.error: BaseException | None = None
-        self.holds_place = False
+        self.holds_slot = False
         self.abandoned = False
 
     def run(self) -> None:
@@ -78,17 +80,17 @@ class Job:
         return self._function()
 
 
-class Lane:
-    """The threads of one tool. There is a bound on those that somebody still waits for."""
+class ThreadLimiter:
+    """Runs functions on threads, and limits the number that somebody still waits for."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._places = _THREADS_PER_TOOL
-        self._queue: collections.deque[Job] | None = None
+        self._free_slots = _THREADS_PER_TOOL
+        self._queue: collections.deque[_Job] | None = None
 
     async def run(self, function: Callable[[], Any]) -> Any:
-        """Run a function on a thread. If the caller is cancelled, the thread is left to it."""
-        job = Job(function)
+        """Run a function on a thread. If the caller is cancelled, the thread is abandoned."""
+        job = _Job(function)
         try:
             # A tool that calls itself must not queue behind the calls that wait for it.
             if _in_worker.get() or self._admit(job):
@@ -103,31 +105,31 @@ class Lane:
             raise job.error
         return job.value
 
-    def _admit(self, job: Job) -> bool:
+    def _admit(self, job: _Job) -> bool:
         with self._lock:
-            if self._places:
-                self._places -= 1
-                job.holds_place = True
+            if self._free_slots:
+                self._free_slots -= 1
+                job.holds_slot = True
             else:
                 self._queue = self._queue or collections.deque()
                 self._queue.append(job)
-            return job.holds_place
+            return job.holds_slot
 
-    def _release(self, job: Job) -> Job | None:
-        """Pass a job's place to the next in the queue, and return that one."""
+    def _release(self, job: _Job) -> _Job | None:
+        """Pass a job's slot to the next in the queue, and return that one."""
         with self._lock:
-            if not job.holds_place:
+            if not job.holds_slot:
                 return None
-            job.holds_place = False
+            job.holds_slot = False
             while self._queue:
                 successor = self._queue.popleft()
                 if not successor.abandoned:
-                    successor.holds_place = True
+                    successor.holds_slot = True
                     return successor
-            self._places += 1
+            self._free_slots += 1
             return None
 
-    def _work(self, job: Job) -> Callable[[], None]:
+    def _work(self, job: _Job) -> Callable[[], None]:
         while True:
             if not job.abandoned:
                 job.run()
@@ -138,14 +140,30 @@ class Lane:
             job = successor
 
 
-_Task = Callable[[], Callable[[], None]]
+async def run_in_thread(function: Callable[[], _T]) -> _T:
+    """Run a function that may block for ever, such as one that waits for input, on a thread.
+
+    Unlike anyio's threads under asyncio, this one does not keep the process from exiting.
+
+    Args:
+        function: A function without arguments. It gets a copy of the caller's context variables.
+            If the caller is cancelled, the thread is abandoned.
+
+    Returns:
+        What the function returns. What it raises is raised here.
+    """
+    value: _T = await ThreadLimiter().run(function)
+    return value
+
+
+_Work = Callable[[], Callable[[], None]]
 _idle: dict["_Worker", None] = {}
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
-def _start(task: _Task) -> None:
+def _start(task: _Work) -> None:
     try:
         worker, _ = _idle.popitem()
     except KeyError:
@@ -155,12 +173,12 @@ def _start(task: _Task) -> None:
 
 class _Worker:
     def __init__(self) -> None:
-        self._tasks: list[_Task] = []
+        self._tasks: list[_Work] = []
         self._given = threading.Lock()
         self._given.acquire()
         threading.Thread(target=self._serve, name="tool4py worker", daemon=True).start()
 
-    def give(self, task: _Task) -> None:
+    def give(self, task: _Work) -> None:
         self._tasks.append(task)
         self._given.release()
 

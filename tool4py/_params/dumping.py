@@ -23,7 +23,7 @@ def dump(value: object) -> Any:
     """A copy of the value that is made of JSON types alone, without its hidden fields.
 
     Raises:
-        TypeError: It holds something that has no JSON form.
+        TypeError: It holds something that cannot be written as JSON.
     """
     cls: Any = type(value)
     return value if cls in _AS_THEY_ARE else dumper(cls)(value)
@@ -38,6 +38,11 @@ def dumper(cls: type) -> _Dumper:
         if applies(cls):
             return make(cls)
     raise TypeError(f"{cls.__qualname__} has no JSON form; teach it one with register_type()")
+
+
+def register_dumper(cls: type, write: _Dumper) -> None:
+    """Say how one of the library's own classes is written, in a tool's result."""
+    _DUMPERS.insert(0, (_kind(cls), lambda _: write))
 
 
 def _dump_registered(convert: _Dumper, value: object) -> Any:

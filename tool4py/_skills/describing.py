@@ -12,7 +12,7 @@ from .._tool.definition import define
 from .._tool.kinds import kind_of
 from .._tool.results import ToolCall
 from .._tool.tool import Settings, Tool
-from .._toolkit.hooks import Emitter
+from .._toolkit.progress import Emitter
 from .._toolkit.registry import Entry
 from .._toolkit.toolkit import Toolkit
 from .environment import Variable, read_presets, variable_name, variables_of

@@ -16,10 +16,11 @@ from typing import Any, TypeVar
 
 import attrs
 
-from .._concurrency.threads import Lane
+from .._concurrency.threads import ThreadLimiter
 from .._errors import StoreError, TicketError
+from .._tool.results import ToolResult
 from .backend import Store, open_store
-from .records import Record, digest, from_row, to_row
+from .records import Record, RecordState, from_row, to_row
 
 _T = TypeVar("_T")
 
@@ -32,63 +33,77 @@ class Ledger:
 
     def __init__(self, location: str | os.PathLike[str] | None) -> None:
         self._store = None if location is None else open_store(location)
-        self._lane = None if location is None else Lane()
+        self._threads = None if location is None else ThreadLimiter()
         self._lock = threading.Lock()
         self._leases: dict[str | None, Record] = {}
         self._renewer: threading.Thread | None = None
 
     async def insert(self, record: Record) -> Record:
-        """Add a record. If its key is taken, give the one that has it."""
+        """Add a record. If its key is taken, return the record that has the key."""
         row = to_row(record)
         while not await self._write(record, lambda store: store.insert(row)):
-            if other := await self._ask(lambda store: store.by_key(row.scope, row.key or "")):
+            if other := await self._query(lambda store: store.by_key(row.scope, row.key or "")):
                 return from_row(other)
         return record
 
-    async def change(self, record: Record, **changes: Any) -> Record | None:
-        """Change a record, unless somebody else has since it was read."""
-        changed = attrs.evolve(record, **changes, version=record.version + 1, age=0)
-        row = to_row(changed)
-        return changed if await self._write(changed, lambda store: store.replace(row)) else None
+    async def update(self, record: Record) -> Record | None:
+        """Store a changed record, unless somebody else has changed it since it was read."""
+        updated = attrs.evolve(record, version=record.version + 1, age=0)
+        row = to_row(updated)
+        return updated if await self._write(updated, lambda store: store.replace(row)) else None
 
     async def read(self, scope: str, ticket: object) -> Record:
         name = ticket if isinstance(ticket, str) and _TICKET.fullmatch(ticket) else ""
-        if row := await self._ask(lambda store: store.by_ticket(json.dumps(scope), name)):
+        if row := await self._query(lambda store: store.by_ticket(json.dumps(scope), name)):
             return from_row(row)
         raise TicketError("there is no such ticket in this scope")
 
-    async def at_rest(self, scope: str, ticket: object) -> Record:
-        """Read a record once it is not running."""
+    async def wait_for(self, scope: str, ticket: object) -> Record:
+        """Read a record, and wait for as long as it is running."""
         import anyio
 
         pause = 0.002
-        while (record := await self._reaped(await self.read(scope, ticket))).state == "running":
+        while True:
+            record = await self._check_lease(await self.read(scope, ticket))
+            if record.state is not RecordState.RUNNING:
+                return record
             await anyio.sleep(pause)
             pause = min(pause * 2, 0.25)
-        return record
+
+    async def result_of(self, record: Record) -> ToolResult:
+        """A record's result. If its tool returned another call that waited, that call's by now."""
+        result, seen = record.current_result, {record.ticket}
+        while result.suspension and (ticket := result.suspension.ticket) not in seen:
+            seen.add(ticket)
+            try:
+                inner = await self.wait_for(record.scope, ticket)
+            except TicketError:
+                break  # It belongs to another scope or store, where the host settles it.
+            result = attrs.evolve(inner.current_result, call=record.call)
+        return result
 
     async def unsettled(self, scope: str) -> list[Record]:
-        rows = await self._ask(lambda store: store.unsettled(json.dumps(scope)))
-        return [await self._reaped(from_row(row)) for row in rows]
+        rows = await self._query(lambda store: store.unsettled(json.dumps(scope)))
+        return [await self._check_lease(from_row(row)) for row in rows]
 
     async def prune(self, age: float) -> int:
-        return await self._ask(lambda store: store.prune(age))
+        return await self._query(lambda store: store.prune(age))
 
-    async def release(self, held: Record, **changes: Any) -> Record:
-        """End a run. If the host or a rerun has taken the record over, give it as it is."""
-        return await self.to_the_end(self._release(held, changes))
+    async def release(self, held: Record, transition: Callable[[Record], Record]) -> Record:
+        """End a run. If the host or a rerun has taken the record over, return it as it is."""
+        return await self.shielded(self._release(held, transition))
 
-    async def _release(self, held: Record, changes: dict[str, Any]) -> Record:
+    async def _release(self, held: Record, transition: Callable[[Record], Record]) -> Record:
         import anyio
 
         deadline = time.monotonic() + LEASE_SECONDS
         while True:
             try:
                 record = await self.read(held.scope, held.ticket)
-                # A run that only seemed lost still knows the outcome better than nobody.
+                # A run that only seemed lost still has the best knowledge of the outcome.
                 if record.owner != held.owner:
                     return record
-                if released := await self.change(record, **changes, owner=None):
+                if released := await self.update(attrs.evolve(transition(record), owner=None)):
                     return released
             except StoreError:
                 if time.monotonic() > deadline:
@@ -96,7 +111,7 @@ class Ledger:
                 await anyio.sleep(0.25)
 
     @contextlib.contextmanager
-    def leasing(self, record: Record) -> Iterator[None]:
+    def lease(self, record: Record) -> Iterator[None]:
         """Renew a record's lease, on a thread: the tool may be blocking the event loop."""
         with self._lock:
             self._leases[record.owner] = record
@@ -120,37 +135,41 @@ class Ledger:
             for record in records:
                 with contextlib.suppress(StoreError):
                     row = store.by_ticket(json.dumps(record.scope), record.ticket)
-                    if row and row.state == "running" and from_row(row).owner == record.owner:
+                    if (
+                        row
+                        and row.state == RecordState.RUNNING.value
+                        and from_row(row).owner == record.owner
+                    ):
                         store.replace(attrs.evolve(row, version=row.version + 1))
 
-    async def _reaped(self, record: Record) -> Record:
-        """Take a run whose lease has lapsed for interrupted."""
-        if record.state != "running" or record.age < LEASE_SECONDS:
+    async def _check_lease(self, record: Record) -> Record:
+        """Mark a run as interrupted if its lease has expired."""
+        if record.state is not RecordState.RUNNING or record.age < LEASE_SECONDS:
             return record
-        return await self.change(record, **interrupted(record)) or record
+        return await self.update(record.interrupt()) or record
 
     async def _write(self, record: Record, write: Callable[[Store], bool]) -> bool:
         """Write a record. A claim is given back if the caller is cancelled meanwhile."""
-        if record.state != "running":
-            return await self._ask(write)
+        if record.state is not RecordState.RUNNING:
+            return await self._query(write)
         import anyio.lowlevel
 
         try:
-            written = await self.to_the_end(self._ask(write))
+            written = await self.shielded(self._query(write))
             await anyio.lowlevel.checkpoint_if_cancelled()
         except anyio.get_cancelled_exc_class():
             # The tool has not started, so any tool may run again.
             with contextlib.suppress(StoreError, TicketError):
-                await self.release(record, state="lapsed")
+                await self.release(record, Record.lapse)
             raise
         return written
 
-    async def to_the_end(self, work: Coroutine[Any, Any, _T]) -> _T:
+    async def shielded(self, work: Coroutine[Any, Any, _T]) -> _T:
         """Put off the caller's cancellation until the work is done."""
         import anyio
         import sniffio
 
-        if self._lane is None or sniffio.current_async_library() != "asyncio":
+        if self._threads is None or sniffio.current_async_library() != "asyncio":
             with anyio.CancelScope(shield=True):
                 answer = await work
             return answer
@@ -172,23 +191,8 @@ class Ledger:
             self._store = self._store or open_store(":memory:")
             return self._store
 
-    async def _ask(self, question: Callable[[Store], _T]) -> _T:
-        if self._lane is None:
-            return question(self._open())
-        answer: _T = await self._lane.run(functools.partial(question, self._open()))
+    async def _query(self, query: Callable[[Store], _T]) -> _T:
+        if self._threads is None:
+            return query(self._open())
+        answer: _T = await self._threads.run(functools.partial(query, self._open()))
         return answer
-
-
-def interrupted(record: Record) -> dict[str, Any]:
-    """The changes to a record whose run ended without a result."""
-    if record.repeatable:
-        return {"state": "lapsed"}
-    return {"state": "waiting", "kind": "outcome_unknown"}
-
-
-def outside_key(record: Record) -> str:
-    """The key that the tool may pass on. It gives away no ticket, and scopes never share one."""
-    key = record.call.key
-    if key is None:
-        return digest(record.ticket)[:32]
-    return digest(record.scope, key)[:32] if record.scope else key

@@ -1,14 +1,19 @@
-"""Calls, and what comes of them."""
+"""Calls and their results."""
 
+import functools
 import json
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import attrs
 
 from .._errors import Problem
-from .._params.dumping import dump
+from .._params.dumping import dump, register_dumper
 from .content import Audio, Block, File, Image, Text
+from .serialization import make_converter, register_format
+
+if TYPE_CHECKING:
+    from cattrs import Converter
 
 _BLOCKS = (Text, Image, Audio, File)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
@@ -23,9 +28,10 @@ class ToolCall:
         name: The tool's name, as the model gave it.
         arguments: JSON text, or a parsed value.
         id: The provider's id, which pairs the call with its result. It may not be unique.
-        truncated: The response ran into its token limit here. Such a call never runs.
-        key: The call runs at most once for it. In the call that a tool is given, it is the
-            same for every rerun of a keyed or approved call, and differs between scopes.
+        truncated: Whether the response reached its token limit here. Such a call never runs.
+        key: An idempotency key: the call runs at most once for it. In the call that a tool is
+            given, the key is the same for every rerun of a keyed or approved call, and differs
+            between scopes, so the tool can pass it on to another service.
     """
 
     name: str
@@ -40,9 +46,11 @@ class Suspension:
     """A call that waits for the host.
 
     Attributes:
-        ticket: An unguessable name for it, to settle it by.
+        ticket: An unguessable id, which `Toolkit.approve`, `deny` and `resume` take.
         kind: ``approval``, ``external``, ``outcome_unknown``, or that of the tool's `Suspend`.
-        data: The tool's data for its own kinds; otherwise the validated arguments, after hooks.
+        call: The call that waits.
+        data: The data of the tool's `Suspend`. For the other kinds, the validated arguments as
+            the hooks left them.
     """
 
     ticket: str
@@ -53,10 +61,12 @@ class Suspension:
 
 @attrs.frozen
 class Failure:
-    """Why a call failed.
+    """Why a call failed. This is the type of `ToolResult.error`.
 
     Attributes:
-        code: One of the library's, or that of the tool's `ToolError`.
+        code: One of the library's codes, or that of the tool's `ToolError`.
+        message: What went wrong, as the model is told.
+        suggestion: What the model could do instead.
         problems: For refused arguments, everything that is wrong with them.
     """
 
@@ -68,12 +78,15 @@ class Failure:
 
 @attrs.frozen(slots=False)
 class ToolResult:
-    """What came of a call.
+    """The result of a call.
 
     Attributes:
+        call: The call that it answers.
+        status: ``ok``, ``error``, or ``suspended`` while the call waits for the host.
         text: What the model reads.
         data: What the tool returned, made of JSON types.
         repairs: Each change that was made to the call before it ran.
+        error: Why the call failed, if it did.
         suspension: What the call waits for. An ``outcome_unknown`` error has one too.
         exception: What the tool raised, if it was not a `ToolError`.
     """
@@ -100,16 +113,105 @@ class ToolResult:
             return list(self._blocks)
         return [Text(self.text), *(block for block in self._blocks if not isinstance(block, Text))]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Write the result as JSON values, for a queue, a cache or another process.
 
-def success(call: ToolCall, value: object, repairs: list[str]) -> ToolResult:
-    """Render what a tool returned.
+        The dict is for the host, and not for the model, since it includes any ticket.
+
+        Returns:
+            Everything but `exception`. Media are under ``blocks``, in base64.
+
+        Example:
+            >>> from tool4py import Toolkit, ToolResult
+            >>> result = Toolkit().sync.call("absent")
+            >>> result.to_dict()["error"]["code"]
+            'unknown_tool'
+            >>> ToolResult.from_dict(result.to_dict()) == result
+            True
+        """
+        written: dict[str, Any] = _converter().unstructure(self, ToolResult)
+        return written
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Read a result back.
+
+        Args:
+            data: What `to_dict` returned, perhaps after a trip through JSON text.
+
+        Returns:
+            The result, without its `exception`.
+
+        Raises:
+            ValueError: `data` is not such a dict.
+        """
+        try:
+            return _converter().structure(data, cls)
+        except Exception as error:
+            raise ValueError(f"this is not a dict from ToolResult.to_dict(): {error!r}") from error
+
+
+@functools.cache
+def _converter() -> "Converter":
+    from cattrs.strategies import configure_tagged_union
+
+    converter = make_converter()
+
+    def register(cls: type, *keys: str, **writers: Any) -> None:
+        register_format(converter, cls, {key: key.lstrip("_") for key in keys}, writers)
+
+    register(Text, "text")
+    register(Image, "data", "media_type")
+    register(Audio, "data", "media_type")
+    register(File, "data", "media_type", "name")
+    tags: dict[type, str] = {Text: "text", Image: "image", Audio: "audio", File: "file"}
+    configure_tagged_union(Block, converter, tag_name="type", tag_generator=tags.__getitem__)
+    register(Problem, "path", "message", "suggestion")
+    register(Failure, "code", "message", "suggestion", "problems")
+    register(ToolCall, "name", "arguments", "id", "truncated", "key", arguments=dump_arguments)
+    register(Suspension, "ticket", "kind", "call", "data")
+    register(
+        ToolResult, "call", "status", "text", "data", "repairs", "error", "suspension", "_blocks"
+    )
+    return converter
+
+
+def dump_arguments(arguments: object) -> Any:
+    """A call's arguments as JSON values. Bytes are JSON text here, and not binary data."""
+    return arguments.decode(errors="replace") if isinstance(arguments, bytes) else dump(arguments)
+
+
+def _dump_for_model(result: ToolResult) -> dict[str, Any]:
+    """A result inside another tool's data. A model that read the ticket could pass it on."""
+    fields = attrs.asdict(result, recurse=False)
+    suspension = result.suspension and {"kind": result.suspension.kind}
+    written: dict[str, Any] = dump({**fields, "suspension": suspension, "exception": None})
+    return written
+
+
+register_dumper(ToolResult, _dump_for_model)
+
+
+def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolResult:
+    """Make the result of a call from what its tool returned.
+
+    Args:
+        call: The call.
+        value: Text, content blocks, data, or another call's result, which keeps its status.
+        repairs: The changes that were made to the call.
+
+    Returns:
+        The result, with the text that the model reads.
 
     Raises:
-        TypeError: It has no JSON form.
+        TypeError: The value cannot be written as JSON.
     """
+    repairs = [*repairs]
     if type(value) is str:
         text = _encodable(value)
         return ToolResult(call, "ok", text, text, repairs)
+    if isinstance(value, ToolResult):
+        return attrs.evolve(value, call=call, repairs=repairs)
     items = value if isinstance(value, list | tuple) else (value,)
     if type(value) is not dict and any(isinstance(item, _BLOCKS) for item in items):
         blocks = tuple(map(_as_block, items))
@@ -119,8 +221,22 @@ def success(call: ToolCall, value: object, repairs: list[str]) -> ToolResult:
     return ToolResult(call, "ok", _as_text(data), data, repairs)
 
 
+def map_blocks(result: ToolResult, change: Callable[[Block], Block]) -> ToolResult:
+    """The result with a function applied to each of its content blocks."""
+    return attrs.evolve(result, _blocks=tuple(map(change, result._blocks)))
+
+
 def failure(call: ToolCall, error: Failure, exception: BaseException | None = None) -> ToolResult:
-    """Render an error."""
+    """Make the result of a call that failed.
+
+    Args:
+        call: The call.
+        error: Why it failed.
+        exception: What was raised, for the host.
+
+    Returns:
+        The result, with the text that the model reads.
+    """
     text = f"Error ({error.code}): {error.message}"
     if error.suggestion and not error.problems:
         text += f"\n{error.suggestion}"

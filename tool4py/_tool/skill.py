@@ -27,7 +27,9 @@ def as_tools(item: object) -> list[Tool[Any]]:
 
 def _flatten(items: Iterable[object]) -> tuple[Tool[Any], ...]:
     if not isinstance(items, Iterable):
-        raise DefinitionError("a skill takes a list of tools; put the tool in brackets")
+        raise DefinitionError(
+            "a skill takes a list of tools; pass a list: Skill(name, description, [tool])"
+        )
     return tuple(tool for item in items for tool in as_tools(item))
 
 

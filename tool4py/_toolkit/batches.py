@@ -9,9 +9,10 @@ import attrs
 from .._dialects import write_results
 from .._tool.hidden import Layers
 from .._tool.results import Suspension, ToolCall, ToolResult
-from .pipeline import run_call
+from .hooks import Hooks
+from .pipeline.driver import run_call
+from .pipeline.run import Run
 from .registry import Entry
-from .run import Run
 from .state import State
 
 _AT_ONCE = 64
@@ -19,10 +20,11 @@ _AT_ONCE = 64
 
 @attrs.frozen
 class Turn:
-    """The answer to one response of a model.
+    """The results of all the calls in one response of a model, as `Toolkit.respond` returns them.
 
-    Attributes:
-        results: One for each call, in order.
+    Args:
+        results: One result for each call, in order.
+        dialect: The provider's format, in which `messages` are written.
     """
 
     results: list[ToolResult]
@@ -43,8 +45,10 @@ class Turn:
         return write_results(self.results, self._dialect)
 
 
-async def run_batch(state: State, calls: Sequence[ToolCall], context: Layers) -> list[ToolResult]:
-    """Run neighbouring calls together, but for those that must run alone."""
+async def run_batch(
+    state: State, calls: Sequence[ToolCall], hooks: Hooks, context: Layers
+) -> list[ToolResult]:
+    """Run neighbouring calls in parallel, except those whose tools must run alone."""
     import anyio
 
     entries = [state.lookup(call.name) for call in calls]
@@ -54,7 +58,7 @@ async def run_batch(state: State, calls: Sequence[ToolCall], context: Layers) ->
 
     async def work(positions: Iterator[int]) -> None:
         for position in positions:
-            results[position] = await run_call(state, calls[position], context)
+            results[position] = await run_call(state, calls[position], hooks, context)
 
     for sequential, neighbours in groupby(range(len(calls)), key=alone.__getitem__):
         positions = list(neighbours)
@@ -84,4 +88,4 @@ def _check_context(
         # A model that names a tool which it cannot reach must not make the batch raise.
         reachable = switched and entry.group and not state.registry.groups[entry.group].locked
         if reachable or state.is_active(entry):
-            Run(state, call, entry, context)
+            Run(state, call, state.hooks, entry, context)

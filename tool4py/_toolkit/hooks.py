@@ -1,68 +1,89 @@
-"""Watching and steering calls: hooks, and the progress that tools report to them."""
+"""Hooks, which watch and steer calls."""
 
-import collections
-import contextlib
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Any
 
 import attrs
 
-from .._concurrency.threads import Signal
 from .._errors import DefinitionError
 from .._tool.results import ToolCall, ToolResult
-
-_BACKLOG = 10_000
-
-
-@attrs.frozen
-class Progress:
-    """One report from a running tool."""
-
-    message: str = ""
-    done: float | None = None
-    total: float | None = None
-
-
-class Emitter:
-    """What a tool reports its progress on. Declare ``progress: Emitter = injected()``.
-
-    Args:
-        listener: Given each `Progress`. Pass one in a tool's unit test.
-    """
-
-    def __init__(self, listener: Callable[[Progress], object] | None = None) -> None:
-        self._listener = listener
-
-    def emit(
-        self, message: str = "", done: float | None = None, total: float | None = None
-    ) -> None:
-        """Report progress, from any thread or task. It never blocks."""
-        if self._listener is not None:
-            self._listener(Progress(str(message), done, total))
+from .progress import Progress
 
 
 class Hook:
-    """Sees every call. Override any of the methods, as ``def`` or ``async def``.
+    """Sees every call. Override any of the methods.
 
-    They run on the event loop, so a ``def`` must be quick.
+    All but `around_call` may be ``def`` or ``async def``. They run on the event loop, so a
+    ``def`` must be quick.
+
+    Example:
+        >>> from tool4py import Hook, Toolkit
+        >>> class Log(Hook):
+        ...     def after_call(self, call, result):
+        ...         print(call.name, result.status)
+        >>> result = Toolkit(hooks=[Log()]).sync.call("absent")
+        absent error
     """
 
+    def around_call(
+        self, call: ToolCall, /
+    ) -> AbstractContextManager[object] | AbstractAsyncContextManager[object] | None:
+        """Wrap the whole of a call, the other hook methods included, in a context manager.
+
+        The tool's failure is a result, so the context manager does not see it as an exception.
+        Use `after_call` for that.
+
+        Args:
+            call: The call as it was made. Its name and arguments are not checked yet.
+
+        Returns:
+            A context manager, plain or async, or `None` to leave this call alone.
+
+        Raises:
+            ToolError: On entry, to refuse the call.
+        """
+        return None
+
     def before_call(self, call: ToolCall, params: Any, /) -> Any:
-        """Return other params, which are validated, or raise `ToolError` to refuse the call."""
+        """Inspect or replace a call's params, once they are valid.
+
+        Args:
+            call: The call as it was made.
+            params: What the tool would be given.
+
+        Returns:
+            Other params, which are validated again, or `None` to keep these.
+
+        Raises:
+            ToolError: To refuse the call.
+        """
 
     def after_call(
         self, call: ToolCall, result: ToolResult, /
     ) -> ToolResult | Awaitable[ToolResult | None] | None:
-        """Return another result, or `None`. It is called once for each call.
+        """Inspect or replace a call's result. This is called once for each call.
 
-        It also sees a call that was refused, suspended or cancelled, or that was answered from
-        the store, at times with no `before_call`. What it returns for the last three is ignored.
+        It also sees a call that was refused, suspended, cancelled or answered from the store,
+        which may have had no `before_call`. The last three cannot be replaced.
+
+        Args:
+            call: The call as it was made.
+            result: Its result, redacted but not yet truncated.
+
+        Returns:
+            Another result, or `None` to keep this one.
         """
         return None
 
     def on_progress(self, call: ToolCall, progress: Progress, /) -> Awaitable[None] | None:
-        """Take a report, as the tool makes it."""
+        """Receive a progress report, as the tool makes it.
+
+        Args:
+            call: The call that is running.
+            progress: The report.
+        """
         return None
 
 
@@ -70,17 +91,17 @@ class Hook:
 class Hooks:
     """The methods that some hooks override, in their order."""
 
+    around_call: tuple[Callable[..., Any], ...] = ()
     before_call: tuple[Callable[..., Any], ...] = ()
     after_call: tuple[Callable[..., Any], ...] = ()
     on_progress: tuple[Callable[..., Any], ...] = ()
 
     def plus(self, hooks: Iterable[Hook]) -> "Hooks":
+        if not isinstance(hooks, Iterable):
+            raise DefinitionError("hooks= takes a list of hooks; pass a list: hooks=[hook]")
         methods = attrs.asdict(self, recurse=False)
         for hook in hooks:
-            if not isinstance(hook, Hook):
-                raise DefinitionError(
-                    f"{hook!r} is not a hook; pass an instance of a Hook subclass"
-                )
+            _check(hook)
             for name in methods:
                 method = getattr(hook, name)
                 if getattr(method, "__func__", None) is not getattr(Hook, name):
@@ -88,50 +109,17 @@ class Hooks:
         return Hooks(**methods)
 
 
+def _check(hook: object) -> None:
+    if not isinstance(hook, Hook):
+        raise DefinitionError(f"{hook!r} is not a hook; pass an instance of a Hook subclass")
+    kinds = (inspect.isgeneratorfunction, inspect.isasyncgenfunction, inspect.iscoroutinefunction)
+    if any(is_kind(hook.around_call) for is_kind in kinds):
+        raise DefinitionError(
+            f"{type(hook).__qualname__}.around_call must return a context manager; write it as a "
+            "generator under @contextlib.contextmanager or @contextlib.asynccontextmanager"
+        )
+
+
 async def resolved(value: object) -> Any:
-    """What a ``def`` or an ``async def`` gave."""
+    """The value that a ``def`` or an ``async def`` returned."""
     return await value if inspect.isawaitable(value) else value
-
-
-class Relay:
-    """Carries progress from a tool's thread or task to the event loop."""
-
-    def __init__(self) -> None:
-        self._reports: collections.deque[Progress] = collections.deque(maxlen=_BACKLOG)
-        self._signal: Signal | None = None
-
-    def put(self, progress: Progress) -> None:
-        if self._signal is not None:
-            self._reports.append(progress)
-            if signal := self._signal:
-                signal.set()
-
-    def discard(self) -> None:
-        self._reports.clear()
-
-    @contextlib.asynccontextmanager
-    async def delivering(
-        self, deliver: Callable[[Progress], Awaitable[None]]
-    ) -> AsyncIterator[None]:
-        """Deliver each report while the block runs, and the last of them before it ends."""
-        import anyio
-
-        async def pump() -> None:
-            while True:
-                if self._reports:
-                    await deliver(self._reports.popleft())
-                    await anyio.lowlevel.checkpoint()
-                elif self._signal is None:
-                    return
-                else:
-                    await self._signal.wait()
-                    self._signal = self._signal and Signal()
-
-        self._signal = Signal()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(pump)
-            try:
-                yield
-            finally:
-                signal, self._signal = self._signal, None
-                signal.set()

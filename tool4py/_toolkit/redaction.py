@@ -9,12 +9,16 @@ from typing import Any
 
 import attrs
 
+from .._errors import DefinitionError
 from .._params.dumping import dump
 from .._tool.content import Block, File, Text
-from .._tool.results import ToolResult, success
+from .._tool.results import ToolResult, map_blocks, success
+from .._tool.tool import Tool
 
 MARK = "[redacted]"
 _SHORTEST = 8
+# The name is unlikely to be one that a user's tool has.
+_DECLARED = "_tool4py_secrets"
 
 
 @attrs.frozen(slots=False, repr=False)
@@ -26,14 +30,17 @@ class Redactor:
     def __bool__(self) -> bool:
         return bool(self._secrets)
 
-    def plus(self, values: Iterable[object]) -> "Redactor":
-        found = {text for value in values for text in _texts(value) if len(text) >= _SHORTEST}
+    def plus(self, values: Iterable[object], shortest: int = _SHORTEST) -> "Redactor":
+        found = {text for value in values for text in _texts(value) if len(text) >= shortest}
         return self if found <= self._secrets else Redactor(self._secrets | found)
 
     @functools.cached_property
     def _pattern(self) -> re.Pattern[str]:
         longest_first = sorted(self._secrets, key=len, reverse=True)
         return re.compile("|".join("".join(map(_spellings, each)) for each in longest_first))
+
+    def union(self, other: "Redactor") -> "Redactor":
+        return _redactor(self._secrets | other._secrets)
 
     def text(self, text: str) -> str:
         return self._pattern.sub(MARK, text) if self._secrets else text
@@ -57,12 +64,11 @@ class Redactor:
         if error is not None:
             error = attrs.evolve(error, problems=[self._fields(p) for p in error.problems])
         return attrs.evolve(
-            result,
+            map_blocks(result, self._block),
             text=self.text(result.text),
             data=data,
             error=error,
             repairs=[self.text(repair) for repair in result.repairs],
-            _blocks=tuple(map(self._block, result._blocks)),
         )
 
     def _fields(self, record: Any) -> Any:
@@ -76,6 +82,47 @@ class Redactor:
                 block = attrs.evolve(block, data=self.text(block.data.decode()).encode())
         redacted: Block = self._fields(block) if isinstance(block, Text | File) else block
         return redacted
+
+
+@functools.lru_cache(maxsize=256)
+def _redactor(secrets: frozenset[str]) -> Redactor:
+    return Redactor(secrets)  # Cached, since its pattern takes time to compile.
+
+
+@attrs.frozen(repr=False)
+class OwnSecrets:
+    """The secrets that one tool has declared."""
+
+    in_results: Redactor = attrs.field(factory=Redactor)
+    in_errors: Redactor = attrs.field(factory=Redactor)
+
+
+def declare_secrets(tool: Tool[Any], *values: object, errors_only: bool = False) -> None:
+    """Name the secrets that a tool holds itself, so that a toolkit redacts them from its output.
+
+    Call this before the tool is added, usually in its ``__init__``. The secrets are redacted, in
+    their escaped forms too, from this tool's results, errors, progress reports and logged
+    exceptions. One of under 8 characters would match by chance, so it is redacted from errors
+    and logs alone.
+
+    Args:
+        tool: The tool that holds the secrets.
+        values: The secrets. `None` and empty text are skipped.
+        errors_only: Leave successful results alone. This is for a secret that a result cannot
+            echo, and that may be an ordinary word, such as a database's password.
+
+    Raises:
+        DefinitionError: `tool` is not a `Tool`.
+    """
+    if not isinstance(tool, Tool):
+        raise DefinitionError("declare_secrets() takes the tool first, and then its secrets")
+    known = own_secrets(tool) or OwnSecrets()
+    in_results = known.in_results if errors_only else known.in_results.plus(values)
+    vars(tool)[_DECLARED] = OwnSecrets(in_results, known.in_errors.plus(values, shortest=1))
+
+
+def own_secrets(tool: Tool[Any]) -> OwnSecrets | None:
+    return vars(tool).get(_DECLARED)
 
 
 def _texts(value: object) -> Iterator[str]:

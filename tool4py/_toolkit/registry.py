@@ -5,24 +5,32 @@ from typing import Any
 
 import attrs
 
-from .._concurrency.threads import Lane
+from .._concurrency.threads import ThreadLimiter
 from .._dialects.names import aliases
 from .._errors import DefinitionError
 from .._tool.definition import Definition
 from .._tool.hidden import HiddenFields
 from .._tool.skill import Skill
-from .redaction import Redactor
+from .redaction import OwnSecrets, Redactor
+from .remote import Executor
 
 
 @attrs.frozen(eq=False)
 class Entry:
-    """A tool as it was added."""
+    """A tool as it was added.
+
+    Attributes:
+        executor: What runs its calls, if that is not this process.
+        own_secrets: What it declared with `declare_secrets`.
+    """
 
     definition: Definition
     hidden: HiddenFields
     group: str | None = None
     deferred: bool = False
-    lane: Lane = attrs.field(factory=Lane)
+    executor: Executor | None = None
+    own_secrets: OwnSecrets | None = None
+    threads: ThreadLimiter = attrs.field(factory=ThreadLimiter)
 
 
 @attrs.frozen
@@ -49,23 +57,28 @@ class Registry:
     def copy(self) -> "Registry":
         return Registry(dict(self.entries), dict(self.groups), self.redactor)
 
-    def add(self, entries: Sequence[Entry], group: Group | None) -> None:
-        """Add all of it, or none."""
-        if group is not None and group.skill.name in self.groups:
+    def add(self, entries: Sequence[Entry], group: Group | None, replace: bool) -> None:
+        """Add all of it, or none. What is replaced keeps its position in the list."""
+        if group is not None and group.skill.name in self.groups and not replace:
             raise DefinitionError(
-                f"there is already a skill or group named {group.skill.name!r}; rename one"
+                f"there is already a skill or group named {group.skill.name!r}; rename one, or "
+                "add this one with replace=True"
             )
         added: dict[str, Entry] = {}
         for entry in entries:
             name = entry.definition.name
-            if name in self.entries or name in added:
+            if name in added or (name in self.entries and not replace):
+                fix = "name= or prefix=" if name in added else "name=, prefix= or replace=True"
                 raise DefinitionError(
-                    f"there is already a tool named {name!r}; add this one with name= or prefix="
+                    f"there is already a tool named {name!r}; add this one with {fix}"
                 )
             added[name] = entry
-        self.entries.update(added)
         if group is not None:
-            self.groups[group.skill.name] = group
+            if (name := group.skill.name) in self.groups:
+                kept = self.entries.items()
+                self.entries = {n: entry for n, entry in kept if entry.group != name or n in added}
+            self.groups[name] = group
+        self.entries.update(added)
         self.redactor = self.redactor.plus(s for entry in entries for s in entry.hidden.secrets)
         self.derived.clear()
 

@@ -1,4 +1,4 @@
-"""What one fork of a toolkit is: the tools that it shares, and the part that is its own."""
+"""The state of one fork of a toolkit: the tools that it shares, and the part that is its own."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -9,9 +9,10 @@ from .._arguments.wording import did_you_mean, listing, show
 from .._errors import DefinitionError, ToolError
 from .._store.ledger import Ledger
 from .._tool.hidden import Layers
-from .budget import Shelf
+from .._tool.results import ToolResult
 from .hooks import Hooks
 from .registry import Entry, Registry
+from .truncation import OutputCache, truncate
 
 
 @attrs.frozen(kw_only=True)
@@ -32,7 +33,7 @@ class State:
     """One fork.
 
     Attributes:
-        toolkit: Its public face, which tools may have injected.
+        toolkit: The `Toolkit` that holds this state, which tools may have injected.
         shared: Whether another fork may hold the same registry.
         revealed: The deferred tools that are listed, in the order that they were found.
     """
@@ -47,12 +48,19 @@ class State:
     shared: bool = False
     active: frozenset[str] = frozenset()
     revealed: tuple[str, ...] = ()
-    shelf: Shelf = attrs.field(factory=Shelf)
+    output_cache: OutputCache = attrs.field(factory=OutputCache)
 
     def editable(self) -> Registry:
         if self.shared:
             self.registry, self.shared = self.registry.copy(), False
         return self.registry
+
+    def truncate(self, result: ToolResult) -> ToolResult:
+        """Hold a result's text to ``max_output``."""
+        limit = self.options.max_output
+        if limit is None or len(result.text) <= limit:
+            return result
+        return truncate(result, limit, self.output_cache if self.options.meta_tools else None)
 
     def meta_entries(self) -> dict[str, Entry]:
         make = self.options.meta_tools
@@ -64,6 +72,12 @@ class State:
         always = [entry for entry in entries.values() if not entry.deferred]
         revealed = [entries[name] for name in self.revealed]
         return list(filter(self.is_active, [*always, *self.meta_entries().values(), *revealed]))
+
+    def forget_removed(self) -> None:
+        """Stop listing the groups and the deferred tools that the registry no longer has."""
+        entries = self.registry.entries
+        self.active &= self.registry.groups.keys()
+        self.revealed = tuple(n for n in self.revealed if n in entries and entries[n].deferred)
 
     def reveal(self, names: Iterable[str]) -> None:
         self.revealed = tuple(dict.fromkeys([*self.revealed, *names]))
@@ -85,8 +99,8 @@ class State:
             return [named, *(entry for entry in found if entry is not named)][:limit]
         return found
 
-    def switches(self, names: Iterable[str]) -> tuple[frozenset[str], list[str]]:
-        """Sort names into groups and deferred tools."""
+    def split_names(self, names: Iterable[str]) -> tuple[frozenset[str], list[str]]:
+        """Separate the names of groups from those of deferred tools."""
         entries, groups = self.registry.entries, self.registry.groups
         tools = [n for n in names if isinstance(n, str) and n in entries and n not in groups]
         tools = [name for name in tools if entries[name].deferred]
@@ -102,7 +116,7 @@ class State:
                 raise DefinitionError(f"there is no group named {name!r}. {advice}")
         return frozenset(names)
 
-    def exactly(self, name: str) -> Entry | None:
+    def find_exact(self, name: str) -> Entry | None:
         """The tool that has this name or alias, active or not."""
         entry = self.registry.entries.get(name) or self.meta_entries().get(name)
         return entry or self.registry.by_alias(name)
@@ -111,11 +125,11 @@ class State:
         """The tool that a model means by a name, active or not."""
         if not isinstance(name, str):
             return None
-        if (entry := self.exactly(name)) or not self.options.repair:
+        if (entry := self.find_exact(name)) or not self.options.repair:
             return entry
         # Some models leak their own chat template into the name.
         bare = name.partition("<|")[0].strip()
-        return self.exactly(bare) or self.exactly(bare.removeprefix("functions."))
+        return self.find_exact(bare) or self.find_exact(bare.removeprefix("functions."))
 
     def unavailable(self, name: object) -> ToolError:
         """The error for a name that means no tool, or an inactive one."""

@@ -9,44 +9,60 @@ from typing import Any, Literal, Self
 import attrs
 
 from .._arguments.parsing import MAX_BYTES
-from .._dialects import read_calls, write_tools
+from .._concurrency.background import blocking
+from .._dialects import Dialect, read_calls, write_tools
 from .._errors import DefinitionError
 from .._params.dumping import dump
 from .._store.ledger import Ledger
-from .._tool.definition import check_timeout, define
-from .._tool.kinds import kind_of
+from .._store.records import RecordState
+from .._tool.definition import check_timeout
 from .._tool.results import Suspension, ToolCall, ToolResult
-from .._tool.skill import Skill, as_tools
+from .._tool.skill import Skill
 from .._tool.tool import Tool
-from . import pipeline, prompts, settling
+from . import inspection, prompts, registration, tickets
 from .batches import Turn, run_batch
-from .blocking import BlockingToolkit
-from .budget import SMALLEST_BUDGET, Shelf
-from .delegation import Delegate, delegated_fields
-from .hidden import as_layer, share_presets
 from .hooks import Hook, Hooks
-from .registry import Entry, Group
+from .injection import as_layer
+from .inspection import Preview, ToolInfo, renamed
+from .pipeline.driver import run_call
 from .state import Options, State
+from .truncation import MIN_OUTPUT, OutputCache
 
 
 class Toolkit:
     """The tools that a model may call.
 
     Args:
-        tools: Anything that `add` takes.
+        tools: Tools, skills, and objects with ``@tool`` methods, as `add` takes them.
         context: Objects for `injected` fields, which find them by type.
-        hooks: They see every call, in this order.
-        meta_tools: Let the model switch groups, find deferred tools, and read skills' files and
-            output that was cut.
-        repair: Mend invalid arguments that have only one possible meaning.
-        timeout: Seconds, for tools that set none.
+        hooks: Hooks that see every call, in this order.
+        meta_tools: Whether the model gets tools with which to switch groups, find deferred
+            tools, and read skills' files and truncated output.
+        repair: Whether to repair invalid arguments that have only one possible meaning.
+        timeout: The seconds that each try may take, for tools that set no timeout.
         store: Where tickets and keys are kept: a SQLite file's path or a ``postgresql://`` URL.
-            By default, in memory.
+            By default they are kept in memory.
         scope: Whose tickets and keys these are, such as a user's id.
-        max_output: The most characters of a result that the model reads; `None` for no limit.
+        max_output: The most characters of a result that the model reads, or `None` for no limit.
         max_arguments: The most bytes of arguments that a call may have.
-        expose_errors: Tell the model the message of an unexpected exception, not only its type.
+        expose_errors: Whether the model is told the message of an unexpected exception, and not
+            only its type.
         backend: The event loop that `sync` runs async tools on.
+
+    Raises:
+        DefinitionError: A tool or a setting is wrong, or the store cannot be opened.
+
+    Example:
+        >>> from tool4py import Toolkit, tool
+        >>> @tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> toolkit = Toolkit([add])
+        >>> toolkit.schemas("anthropic")[0]["name"]
+        'add'
+        >>> toolkit.sync.call("add", '{"a": 1, "b": 2}').text
+        '3'
     """
 
     def __init__(
@@ -68,9 +84,11 @@ class Toolkit:
         if backend not in ("trio", "asyncio"):
             raise DefinitionError(f"backend must be 'trio' or 'asyncio', not {backend!r}")
         if not isinstance(tools, Iterable):
-            raise DefinitionError("Toolkit takes a list of tools and skills; put it in brackets")
-        if max_output is not None and max_output < SMALLEST_BUDGET:
-            raise DefinitionError(f"max_output must be at least {SMALLEST_BUDGET}, or None")
+            raise DefinitionError(
+                "Toolkit takes a list of tools and skills; pass a list: Toolkit([tool])"
+            )
+        if max_output is not None and max_output < MIN_OUTPUT:
+            raise DefinitionError(f"max_output must be at least {MIN_OUTPUT}, or None")
         check_timeout(timeout, "Toolkit")
         options = Options(
             repair=repair,
@@ -79,7 +97,7 @@ class Toolkit:
             max_arguments=max_arguments,
             expose_errors=expose_errors,
             backend=backend,
-            meta_tools=_meta().meta_entries if meta_tools else None,
+            meta_tools=registration.meta_tools().meta_entries if meta_tools else None,
         )
         self._state = State(
             toolkit=self,
@@ -93,8 +111,8 @@ class Toolkit:
             self.add(item)
 
     @property
-    def sync(self) -> BlockingToolkit:
-        """The async methods, blocking. They work inside a running event loop too."""
+    def sync(self) -> "BlockingToolkit":
+        """The async methods as blocking ones. They work inside a running event loop too."""
         return BlockingToolkit(self, self._state.options.backend)
 
     def add(
@@ -108,52 +126,42 @@ class Toolkit:
         active: bool = True,
         deferred: bool = False,
         locked: bool = False,
+        replace: bool = False,
     ) -> None:
         """Add a tool, a skill, or an object's ``@tool`` methods.
 
         Args:
+            item: What to add.
             name: Another name for a single tool.
-            prefix: Put before each tool's name as it is, so end it with ``_``.
-            group: An existing group to put tools in. A skill is a group of its own.
-            presets: Values for fields that the model is not to see, as ``field`` for every tool
-                that has it or ``tool.field`` for one.
-            active, locked: For a skill, as in `add_group`.
-            deferred: Keep the tools out of the list until ``search_tools`` finds them.
+            prefix: Text to put before each tool's name. It is used as it is, so end it with ``_``.
+            group: An existing group to put the tools in. A skill is a group of its own.
+            presets: Values for fields that the model is not to see. The key ``field`` is for
+                every tool that has the field, and ``tool.field`` is for one tool.
+            active: For a skill, whether its tools can be called now.
+            deferred: Whether to keep the tools out of the list until ``search_tools`` finds them.
+            locked: For a skill, whether only the host may switch it on and off.
+            replace: Whether to take the place of any tool or skill that has the same name, as
+                when a notebook's cell runs again. Only its position in the list is kept: give
+                the group and the presets again. A replaced skill's other tools are removed.
 
         Raises:
             DefinitionError: Something is wrongly defined, or a name is taken. Nothing is added.
         """
         state = self._state
-        skill = item if isinstance(item, Skill) else None
-        tools = skill.tools if skill else as_tools(item)
-        if name is not None and not isinstance(item, Tool):
-            raise DefinitionError("name= renames a single tool; for several, use prefix=")
-        if skill and group is not None:
-            raise DefinitionError(f"the skill {skill.name!r} is a group of its own; drop group=")
-        if not skill and (locked or not active):
-            raise DefinitionError("active= and locked= are for a skill; or see add_group()")
-        state.known_groups([] if group is None else [group])
-        names = [tool.name if name is None else name for tool in tools]
-        names = [f"{prefix}{each}" for each in names] if prefix else names
-        entries = []
-        shares = share_presets(tools, names, presets or {})
-        for tool, called, share in zip(tools, names, shares, strict=True):
-            if state.options.meta_tools and called in _meta().NAMES:
-                raise DefinitionError(f"{called!r} is a meta tool's name; add this one with name=")
-            definition = define(tool, called, frozenset(share))
-            remote = isinstance(tool, Delegate)
-            hidden = (
-                delegated_fields(definition, share)
-                if remote
-                else kind_of(tool).hidden_fields(share, called)
-            )
-            entries.append(Entry(definition, hidden, skill.name if skill else group, deferred))
-        locked |= bool(
-            skill and skill.front_matter.get("disable-model-invocation") in (True, "true")
+        entries, new_group = registration.compile_item(
+            state, item, name, prefix, group, presets or {}, deferred, locked
         )
-        state.editable().add(entries, Group(skill, locked) if skill else None)
-        if skill and active:
-            state.active |= {skill.name}
+        if new_group is None and (locked or not active):
+            raise DefinitionError(
+                "active= and locked= are for a skill; for a tool, make a group with add_group() "
+                "and add the tool with group="
+            )
+        state.editable().add(entries, new_group, replace)
+        if new_group is not None:
+            named = {new_group.skill.name}
+            state.active = state.active | named if active else state.active - named
+        if replace:
+            state.forget_removed()
 
     def add_group(
         self, name: str, description: str, *, active: bool = True, locked: bool = False
@@ -161,32 +169,61 @@ class Toolkit:
         """Make an empty group, for `add` to put tools in.
 
         Args:
-            active: The tools of an inactive group are neither listed nor callable.
-            locked: The model can switch it neither on nor off. The host still can.
+            name: The group's name.
+            description: One line that tells the model when the group is of use.
+            active: Whether its tools are listed and can be called.
+            locked: Whether only the host, and not the model, may switch it on and off.
+
+        Raises:
+            DefinitionError: The name is taken.
         """
         self.add(Skill(name, description), active=active, locked=locked)
 
     def remove(self, name: str) -> None:
-        """Remove a tool, or a group or skill with its tools."""
-        registry = self._state.editable()
-        registry.remove(name)
-        self._state.active &= registry.groups.keys()
-        self._state.revealed = tuple(n for n in self._state.revealed if n in registry.entries)
+        """Remove a tool, or a group or skill with its tools.
+
+        Args:
+            name: Its name. If a tool and a group both have it, the tool is removed.
+
+        Raises:
+            DefinitionError: Nothing has this name.
+        """
+        self._state.editable().remove(name)
+        self._state.forget_removed()
 
     @property
     def active(self) -> tuple[str, ...]:
-        """The active groups and the revealed tools: what `activate` takes to get here again."""
+        """The names of the active groups and the revealed tools, as `activate` takes them."""
         return (*sorted(self._state.active), *self._state.revealed)
 
+    @property
+    def scope(self) -> str:
+        """Whose tickets and keys this toolkit's are."""
+        return self._state.scope
+
     def activate(self, *groups: str) -> None:
-        """Switch groups on. The name of a deferred tool reveals it."""
-        known, tools = self._state.switches(groups)
+        """Switch groups on.
+
+        Args:
+            groups: Names of groups or skills. The name of a deferred tool reveals that tool.
+
+        Raises:
+            DefinitionError: A name is not known. Nothing is switched.
+        """
+        known, tools = self._state.split_names(groups)
         self._state.active |= known
         self._state.reveal(tools)
 
     def deactivate(self, *groups: str) -> None:
-        """Switch groups off. The name of a deferred tool hides it again."""
-        known, tools = self._state.switches(groups)
+        """Switch groups off.
+
+        Args:
+            groups: Names of groups or skills. The name of a deferred tool hides that tool again.
+
+        Raises:
+            DefinitionError: A name is not known. Nothing is switched.
+        """
+        known, tools = self._state.split_names(groups)
         self._state.active -= known
         self._state.revealed = tuple(name for name in self._state.revealed if name not in tools)
 
@@ -197,14 +234,21 @@ class Toolkit:
         *,
         hooks: Iterable[Hook] = (),
     ) -> Self:
-        """A toolkit for one conversation. It shares the store, and starts with the same tools.
-
-        Nothing done to either afterwards affects the other.
+        """Make a toolkit for one user or one conversation.
 
         Args:
-            context: Looked in before this toolkit's.
-            scope: By default this toolkit's.
-            hooks: They come after this toolkit's.
+            context: Objects for injected fields. They take precedence over this toolkit's.
+            scope: Whose tickets and keys the fork's are. By default it has this toolkit's scope.
+            hooks: More hooks, which come after this toolkit's.
+
+        Returns:
+            A toolkit that shares the store, and starts with the same tools. A later change to
+            either toolkit does not affect the other.
+
+        Example:
+            >>> from tool4py import Toolkit
+            >>> Toolkit().fork(scope="ana").scope
+            'ana'
         """
         state, fork = self._state, copy.copy(self)
         state.shared = True
@@ -213,34 +257,107 @@ class Toolkit:
             toolkit=fork,
             context=as_layer(context) + state.context,
             scope=state.scope if scope is None else str(scope),
-            hooks=state.hooks.plus(hooks) if hooks else state.hooks,
-            shelf=Shelf(),
+            hooks=self._hooks_with(hooks),
+            output_cache=OutputCache(),
         )
         return fork
 
     def tools(self) -> list[Tool[Any]]:
-        """The tools that the model sees, in the order that they were added."""
-        return [_as_named(entry) for entry in self._state.listed_entries()]
+        """Return the tools that the model sees, in the order that they were added."""
+        entries = self._state.listed_entries()
+        return [renamed(entry.definition.tool, entry.definition.name) for entry in entries]
 
-    def schemas(self, dialect: str, *, strict: bool = False) -> list[Any]:
-        """The value of a request's ``tools`` field.
+    def skills(self) -> list[Skill]:
+        """Return the skills and groups, active or not. A group is a `Skill` without tools."""
+        return [group.skill for group in self._state.registry.groups.values()]
+
+    def describe(self, *, all: bool = False) -> list[ToolInfo]:
+        """Describe the tools, in no provider's format.
 
         Args:
-            strict: Send each tool in the provider's strict mode, where that is possible.
+            all: Whether to include inactive and deferred tools, which the model does not see.
+
+        Returns:
+            A `ToolInfo` for each tool. The meta tools are among them.
+
+        Example:
+            >>> from tool4py import Toolkit, tool
+            >>> @tool
+            ... def double(n: int) -> int: ...
+            >>> [info] = Toolkit([double]).describe()
+            >>> info.name, info.parameters["required"], info.output_schema
+            ('double', ['n'], {'type': 'integer'})
+        """
+        state = self._state
+        if all:
+            entries = [*state.registry.entries.values(), *state.meta_entries().values()]
+        else:
+            entries = state.listed_entries()
+        return [inspection.describe(state, entry) for entry in entries]
+
+    def schemas(self, dialect: Dialect | str, *, strict: bool = False) -> list[Any]:
+        """Write the listed tools in a provider's format.
+
+        Args:
+            dialect: The provider's format.
+            strict: Whether to send each tool in the provider's strict mode, where it can be.
+
+        Returns:
+            The value of a request's ``tools`` field.
+
+        Raises:
+            DefinitionError: The dialect is not known.
         """
         definitions = [entry.definition for entry in self._state.listed_entries()]
         aliases = self._state.registry.aliases()
         return list(map(dump, write_tools(definitions, aliases, dialect, strict)))
 
     def instructions(self) -> str:
-        """The text for the system prompt: active skills' guides, and a line for each other."""
+        """Return the text for the system prompt: active skills' guides, and a line for others."""
         state = self._state
         groups = state.registry.groups.values()
         return prompts.instructions(groups, state.active, bool(state.options.meta_tools))
 
     def search(self, query: str, limit: int = 5) -> list[Tool[Any]]:
-        """The tools that best match some words, the best first. Deferred ones are among them."""
-        return [_as_named(entry) for entry in self._state.search(query, limit)]
+        """Find tools by their names, descriptions and parameters.
+
+        Args:
+            query: What the tool should do, in a few words.
+            limit: The most tools to return.
+
+        Returns:
+            The best matches among the active tools, deferred or not, with the best first.
+        """
+        entries = self._state.search(query, limit)
+        return [renamed(entry.definition.tool, entry.definition.name) for entry in entries]
+
+    async def preview(
+        self, name: str, arguments: object, *, context: Collection[object] = ()
+    ) -> Preview:
+        """Find out what a call would be, without touching the tool's body, a hook or the store.
+
+        The answer is advice, since hooks may still change the real call, or make it wait.
+
+        Args:
+            name: The tool's name, as the model gave it.
+            arguments: JSON text, or a parsed value.
+            context: Objects for injected fields, which the tool's ``needs_approval`` may read.
+
+        Returns:
+            The repaired arguments or the error, and whether the call needs approval.
+
+        Raises:
+            DefinitionError: The context lacks something that the tool needs.
+
+        Example:
+            >>> from tool4py import Toolkit, tool
+            >>> @tool(requires_approval=True)
+            ... def refund(cents: int) -> None: ...
+            >>> preview = Toolkit([refund]).sync.preview("refund", '{"cents": "500"}')
+            >>> preview.arguments, preview.needs_approval
+            ({'cents': 500}, True)
+        """
+        return await inspection.preview(self._state, ToolCall(name, arguments), as_layer(context))
 
     async def call(
         self,
@@ -250,27 +367,53 @@ class Toolkit:
         call_id: str | None = None,
         context: Collection[object] = (),
         key: str | None = None,
+        hooks: Iterable[Hook] = (),
     ) -> ToolResult:
-        """Run a tool. Whatever the model sent and whatever the tool raises, this gives a result.
+        """Run a tool.
 
         Args:
+            name: The tool's name, as the model gave it.
             arguments: JSON text, or a parsed value.
-            context: Looked in before the toolkit's.
-            key: The tool runs at most once for it, and a repeat gets the stored result.
+            call_id: The provider's id for the call, which pairs it with its result.
+            context: Objects for injected fields. They take precedence over the toolkit's.
+            key: An idempotency key. The tool runs at most once for it, and a repeat gets the
+                stored result.
+            hooks: Hooks for this call alone. They come after the toolkit's.
+
+        Returns:
+            A result, whatever the model sent and whatever the tool raised.
 
         Raises:
-            DefinitionError: The context lacks something that the tool needs. It did not run.
+            DefinitionError: The context lacks something that the tool needs, or the key is
+                empty. The tool did not run.
         """
+        state = self._state
         call = ToolCall(name, arguments, call_id, False, None if key is None else _as_key(key))
-        return await pipeline.run_call(self._state, call, as_layer(context) if context else ())
+        all_hooks = state.hooks.plus(hooks) if hooks else state.hooks
+        return await run_call(state, call, all_hooks, as_layer(context) if context else ())
 
     async def call_many(
-        self, calls: Iterable[ToolCall], *, context: Collection[object] = (), key: str | None = None
+        self,
+        calls: Iterable[ToolCall],
+        *,
+        context: Collection[object] = (),
+        key: str | None = None,
+        hooks: Iterable[Hook] = (),
     ) -> list[ToolResult]:
-        """Run calls in parallel. There is one result for each, in order.
+        """Run calls in parallel, except those whose tools set ``parallel = False``.
 
         Args:
-            key: With a call's position, it makes that call's key.
+            calls: The calls, such as `read_calls` returns.
+            context: Objects for injected fields. They take precedence over the toolkit's.
+            key: An idempotency key for the batch. Each call's key is this and its position.
+            hooks: Hooks for these calls alone. They come after the toolkit's.
+
+        Returns:
+            One result for each call, in order.
+
+        Raises:
+            DefinitionError: The context lacks something that a tool needs, or a key is empty.
+                No tool ran.
         """
         calls = list(calls)
         if not all(isinstance(call, ToolCall) for call in calls):
@@ -278,68 +421,189 @@ class Toolkit:
         if key is not None:
             key = _as_key(key)
             calls = [attrs.evolve(call, key=f"{key}#{n}") for n, call in enumerate(calls)]
-        return await run_batch(self._state, calls, as_layer(context))
+        for call in calls:
+            _as_key(call.key)
+        return await run_batch(self._state, calls, self._hooks_with(hooks), as_layer(context))
 
     async def respond(
         self,
         response: object,
-        dialect: str,
+        dialect: Dialect | str,
         *,
         context: Collection[object] = (),
         key: str | None = None,
+        hooks: Iterable[Hook] = (),
     ) -> Turn:
-        """Run every call in a provider's response, given as the SDK's object or as a dict."""
+        """Run every call in a provider's response.
+
+        Args:
+            response: The official SDK's object, or the plain dict.
+            dialect: The provider's format.
+            context: Objects for injected fields. They take precedence over the toolkit's.
+            key: An idempotency key for the response, as in `call_many`.
+            hooks: Hooks for these calls alone. They come after the toolkit's.
+
+        Returns:
+            The results, and the messages that carry them back to the model.
+
+        Raises:
+            DefinitionError: This is not a response in that dialect, or as in `call_many`.
+
+        Example:
+            >>> from tool4py import Toolkit, tool
+            >>> @tool
+            ... def double(n: int) -> int:
+            ...     return 2 * n
+            >>> block = {"type": "tool_use", "id": "t1", "name": "double", "input": {"n": 4}}
+            >>> response = {"role": "assistant", "content": [block], "stop_reason": "tool_use"}
+            >>> turn = Toolkit([double]).sync.respond(response, "anthropic")
+            >>> turn.messages[0]["content"][0]["tool_use_id"], turn.results[0].data
+            ('t1', 8)
+        """
         calls = read_calls(response, dialect)
-        return Turn(await self.call_many(calls, context=context, key=key), dialect)
+        # A subclass's `call_many` may not know of `hooks`.
+        extra: dict[str, Any] = {"hooks": hooks} if hooks else {}
+        return Turn(await self.call_many(calls, context=context, key=key, **extra), dialect)
 
     async def pending(self) -> list[Suspension]:
-        """The calls of this scope that wait for the host, the oldest first."""
+        """List the calls of this scope that wait for the host.
+
+        Returns:
+            What each call waits for, with the oldest first.
+
+        Raises:
+            StoreError: The store cannot be used.
+        """
         records = await self._state.ledger.unsettled(self._state.scope)
-        return [r.suspension for r in records if r.kind and r.state in ("waiting", "lapsed")]
+        unsettled = (RecordState.WAITING, RecordState.LAPSED)
+        return [r.suspension for r in records if r.kind and r.state in unsettled]
 
     async def result(self, ticket: str) -> ToolResult:
-        """What has come of a ticket so far. It settles nothing, and waits if the tool is running.
+        """Read the status of a ticket, without settling it. If its tool is running, wait.
+
+        Args:
+            ticket: `Suspension.ticket`.
+
+        Returns:
+            The call's result, which is still ``suspended`` if the ticket is not settled.
 
         Raises:
             TicketError: The ticket is not in this scope.
+            StoreError: The store cannot be used.
         """
-        return (await self._state.ledger.at_rest(self._state.scope, ticket)).outcome
+        ledger = self._state.ledger
+        return await ledger.result_of(await ledger.wait_for(self._state.scope, ticket))
 
     async def approve(
-        self, ticket: str, *, by: str = "", context: Collection[object] = ()
+        self,
+        ticket: str,
+        *,
+        by: str = "",
+        context: Collection[object] = (),
+        hooks: Iterable[Hook] = (),
     ) -> ToolResult:
-        """Run a call that waits for approval. A repeat gets the first settlement's result.
+        """Run a call that waits for approval.
 
         Args:
+            ticket: `Suspension.ticket`.
             by: Who approved it, for the record.
-            context: The requester's, and not the approver's.
+            context: Objects for injected fields. Pass the requester's, and not the approver's.
+            hooks: Hooks for this call alone. They come after the toolkit's.
+
+        Returns:
+            The call's result. If the ticket was already settled, that settlement's result.
 
         Raises:
-            TicketError: The ticket is not in this scope, or is of another kind.
+            TicketError: The ticket is not in this scope, or does not wait for approval.
             DefinitionError: The tool or its context is missing. The ticket stays pending.
-            OSError: The store cannot be used, here as in the other methods on tickets.
+            StoreError: The store cannot be used.
+
+        Example:
+            >>> from tool4py import Toolkit, tool
+            >>> @tool(requires_approval=True)
+            ... def refund(cents: int) -> str:
+            ...     return f"refunded {cents}"
+            >>> toolkit = Toolkit([refund])
+            >>> waiting = toolkit.sync.call("refund", {"cents": 500}).suspension
+            >>> toolkit.sync.approve(waiting.ticket, by="ana").text
+            'refunded 500'
         """
-        return await settling.approve(self._state, ticket, str(by), as_layer(context))
+        all_hooks = self._hooks_with(hooks)
+        return await tickets.approve(self._state, ticket, str(by), all_hooks, as_layer(context))
 
     async def deny(self, ticket: str, reason: str = "", *, by: str = "") -> ToolResult:
-        """End a waiting call of any kind, with an error that gives the model the reason."""
-        return await settling.deny(self._state, ticket, reason or "", str(by))
+        """End a waiting call of any kind with the error ``denied``.
+
+        Args:
+            ticket: `Suspension.ticket`.
+            reason: Why, for the model to read.
+            by: Who denied it, for the record.
+
+        Returns:
+            The error. If the ticket was already settled, that settlement's result.
+
+        Raises:
+            TicketError: The ticket is not in this scope.
+            StoreError: The store cannot be used.
+        """
+        return await tickets.deny(self._state, ticket, reason or "", str(by))
 
     async def resume(self, ticket: str, value: object) -> ToolResult:
-        """Give a waiting call its result: what a tool may return, or a `ToolError`.
+        """Give a waiting call its result.
+
+        Args:
+            ticket: `Suspension.ticket`.
+            value: Anything that a tool may return, or a `ToolError`.
+
+        Returns:
+            The call's result. If the ticket was already settled, that settlement's result.
 
         Raises:
             TicketError: The ticket is not in this scope, or waits for approval.
+            StoreError: The store cannot be used.
         """
-        return await settling.resume(self._state, ticket, value)
+        return await tickets.resume(self._state, ticket, value)
 
     async def prune(self, older_than: timedelta | float) -> int:
-        """Forget, in every scope, the calls settled this long ago, and count them.
+        """Delete old settled calls from the store, in every scope. Their keys can then run again.
 
-        Their keys can then run again. A number is in seconds.
+        Args:
+            older_than: How long ago a call must have been settled. A number is in seconds.
+
+        Returns:
+            The number of calls that were deleted.
+
+        Raises:
+            StoreError: The store cannot be used.
         """
         seconds = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
         return await self._state.ledger.prune(seconds)
+
+    def _hooks_with(self, hooks: Iterable[Hook]) -> Hooks:
+        return self._state.hooks.plus(hooks) if hooks else self._state.hooks
+
+
+class BlockingToolkit:
+    """Each method is that of `Toolkit`, and runs on a background loop while the caller waits."""
+
+    def __init__(self, toolkit: Toolkit, backend: str) -> None:
+        self.preview = blocking(backend, toolkit.preview)
+        self.call = blocking(backend, toolkit.call)
+        self.call_many = blocking(backend, toolkit.call_many)
+        self.respond = blocking(backend, toolkit.respond)
+        self.pending = blocking(backend, toolkit.pending)
+        self.result = blocking(backend, toolkit.result)
+        self.approve = blocking(backend, toolkit.approve)
+        self.deny = blocking(backend, toolkit.deny)
+        self.resume = blocking(backend, toolkit.resume)
+        self.prune = blocking(backend, toolkit.prune)
+
+
+def state_of(toolkit: Toolkit) -> State:
+    """A toolkit's state, for the modules of this package that take a toolkit."""
+    if not isinstance(toolkit, Toolkit):
+        raise DefinitionError(f"expected a Toolkit, got {toolkit!r}")
+    return toolkit._state
 
 
 def _as_key(key: object) -> str:
@@ -347,17 +611,3 @@ def _as_key(key: object) -> str:
         # It is most likely a missing request id, and would give one call another's result.
         raise DefinitionError("key= is empty; for a call without one, pass None")
     return str(key)
-
-
-def _meta() -> Any:
-    from . import meta  # Its classes take time to build, and most toolkits do without.
-
-    return meta
-
-
-def _as_named(entry: Entry) -> Tool[Any]:
-    tool = entry.definition.tool
-    if tool.name != entry.definition.name:
-        tool = copy.copy(tool)
-        vars(tool)["name"] = entry.definition.name
-    return tool

@@ -16,7 +16,7 @@ from .. import (
     injected,
     param,
 )
-from ._internals import fork_for
+from ..extend import fork_for_caller
 from ._model import Event, Model
 from ._session import Session
 
@@ -98,7 +98,9 @@ class _AgentTool(Tool[_Task]):
 
         if not params.task.strip():
             raise ToolError("The task is empty.", suggestion="Say what the agent is to do.")
-        session = Session(_agent=self._agent, _toolkit=fork_for(self._agent.toolkit, params.caller))
+        session = Session(
+            _agent=self._agent, _toolkit=fork_for_caller(self._agent.toolkit, params.caller)
+        )
         reply = await session.send(params.task, on_event=report)
         if reply.status == "suspended":
             raise Suspend("agent", {"session": session.dump()})

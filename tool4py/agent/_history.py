@@ -9,7 +9,6 @@ from typing import Any, Literal
 import attrs
 
 from .. import DefinitionError, Suspension, ToolCall, ToolResult, write_results
-from ._internals import read_result, write_result
 from ._model import Usage
 
 VERSION = 1
@@ -102,7 +101,7 @@ def _write(result: ToolResult) -> dict[str, Any]:
     waiting = result.suspension
     return {
         "call": attrs.asdict(result.call),
-        "result": write_result(result),
+        "result": {k: v for k, v in result.to_dict().items() if k not in ("call", "suspension")},
         "waiting": waiting
         and {"ticket": waiting.ticket, "kind": waiting.kind, "data": waiting.data},
     }
@@ -111,7 +110,9 @@ def _write(result: ToolResult) -> dict[str, Any]:
 def _read(saved: dict[str, Any]) -> ToolResult:
     call = ToolCall(**saved["call"])
     waiting = saved["waiting"] and Suspension(call=call, **saved["waiting"])
-    return attrs.evolve(read_result(saved["result"], call), suspension=waiting)
+    return attrs.evolve(
+        ToolResult.from_dict(saved["result"] | {"call": saved["call"]}), suspension=waiting
+    )
 
 
 def _parsed(arguments: Any) -> Any:

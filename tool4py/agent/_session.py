@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from .. import DefinitionError, Image, Suspension, Text, TicketError, ToolCall, Toolkit
+from ..extend import blocking, find_tool, fork_for_caller
 from . import _history
 from ._history import History, Status
-from ._internals import blocking_for, fork_for, tool_named
 from ._model import Emit, Event, Usage
 from ._watcher import OnEvent, Watcher, emitter
 
@@ -127,10 +127,11 @@ class Session:
 
         Carry it to its end, then give its text to ``toolkit.resume``.
         """
-        agent = getattr(tool_named(self.toolkit, waiting.call.name), "_agent", None)
+        info = find_tool(self.toolkit, waiting.call.name)
+        agent = getattr(info and info.tool, "_agent", None)
         if waiting.kind != "agent" or agent is None:
             raise DefinitionError(f"this call to {waiting.call.name!r} is not a sub-agent's")
-        session = Session(_agent=agent, _toolkit=fork_for(agent.toolkit, self.toolkit))
+        session = Session(_agent=agent, _toolkit=fork_for_caller(agent.toolkit, self.toolkit))
         session._load(waiting.data["session"])
         return session
 
@@ -201,8 +202,8 @@ class Session:
         """Let copies of a saved session act once between them. Each key costs a stored record."""
         keyed = []
         for call, key in zip(calls, self._history.keys(calls), strict=True):
-            tool = tool_named(self.toolkit, call.name)
-            acts = tool is not None and not (tool.read_only or tool.idempotent)
+            info = find_tool(self.toolkit, call.name)
+            acts = info is not None and not (info.tool.read_only or info.tool.idempotent)
             keyed.append(attrs.evolve(call, key=key) if acts else call)
         return keyed
 
@@ -211,5 +212,5 @@ class BlockingSession:
     """Each method is that of `Session`. It and `on_event` run on the loop of ``toolkit.sync``."""
 
     def __init__(self, session: Session) -> None:
-        self.send = blocking_for(session.toolkit, session.send)
-        self.resume = blocking_for(session.toolkit, session.resume)
+        self.send = blocking(session.toolkit, session.send)
+        self.resume = blocking(session.toolkit, session.resume)

@@ -6,10 +6,8 @@ from typing import Any
 
 import attrs
 
-from .. import Hook, Progress, ToolCall, Toolkit, ToolResult
-from .._tool.results import Failure, failure
-from .._toolkit.run import ABANDONED
-from ._internals import within_budget
+from .. import Failure, Hook, Progress, ToolCall, Toolkit, ToolResult
+from ..extend import CALLER_CANCELLED, failure, truncate
 from ._model import Emit, Event
 
 OnEvent = Callable[[Event], object]
@@ -65,7 +63,7 @@ class Watcher(Hook):
             results[:] = await toolkit.call_many(calls)
         except BaseException:
             known = [attrs.evolve(batch.known[id(call)], call=call) for call in calls]
-            results[:] = [within_budget(toolkit, result) for result in known]
+            results[:] = [truncate(toolkit, result) for result in known]
             raise
         finally:
             self._batch = None
@@ -79,7 +77,7 @@ class Watcher(Hook):
     async def after_call(self, call: ToolCall, result: ToolResult, /) -> None:
         if (batch := self._batch) is None or id(call) not in batch.known:
             return
-        if result.error is ABANDONED:
+        if result.error is CALLER_CANCELLED:
             return  # What is known already says more: whether it had started.
         batch.known[id(call)] = result
         await batch.tell(Event("result", call=call, result=result))

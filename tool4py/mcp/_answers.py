@@ -118,7 +118,7 @@ class _Answers:
         fork = (session or self.toolkit).fork(context=context, scope=scope, hooks=hooks)
         if session is not None:
             # read_output reads what an earlier request cut.
-            fork._state.shelf = session._state.shelf
+            fork._state.output_cache = session._state.output_cache
         return session, fork
 
     def _session(self, request: Any, scope: str | None) -> Toolkit | None:

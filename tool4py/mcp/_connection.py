@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
-from .._concurrency.threads import Signal
+from .._concurrency.threads import ThreadSafeEvent
 
 _T = TypeVar("_T")
 
@@ -102,6 +102,6 @@ class Connection:
 
 
 async def _finished(future: concurrent.futures.Future[Any]) -> None:
-    signal = Signal()
+    signal = ThreadSafeEvent()
     future.add_done_callback(lambda _: signal.set())
     await signal.wait()

@@ -6,7 +6,7 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, TextIO
 
-from .._concurrency.threads import Signal
+from .._concurrency.threads import ThreadSafeEvent
 
 
 @contextlib.contextmanager
@@ -38,7 +38,7 @@ async def _lines(source: TextIO) -> AsyncIterator[str]:
 
 
 async def _next_line(source: TextIO) -> str:
-    line, arrived = "", Signal()
+    line, arrived = "", ThreadSafeEvent()
 
     def read() -> None:
         nonlocal line

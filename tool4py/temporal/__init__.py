@@ -1,6 +1,6 @@
 """Run tools on a fleet of Temporal workers. It needs the ``temporal`` extra."""
 
-from .._extras import require as _require
+from ..extend import require as _require
 
 _require("temporalio", "temporal")
 

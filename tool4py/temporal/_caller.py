@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import logging
 import uuid
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from datetime import timedelta
@@ -16,17 +17,21 @@ from temporalio.exceptions import TimeoutError as TemporalTimeout
 from temporalio.exceptions import TimeoutType
 from temporalio.service import RPCError, RPCStatusCode
 
-from .._params.dumping import dump
-from .._tool.definition import check_timeout
-from .._tool.results import Failure, failure
-from .._tool.skill import Skill
-from .._toolkit import execution
-from .._toolkit.delegation import Answer, Delegate, Errand, Waiting
-from .._toolkit.hooks import Emitter
-from .._toolkit.redaction import Redactor
-from . import _wire
+from .. import DefinitionError, Emitter, Failure, Skill
+from ..extend import Interrupted, NotStarted, Outcome, RemoteRequest, RemoteTool, Suspended, failure
+from . import _protocol
 from ._client import as_client, on_sdk_loop
-from ._manifest import by_name, needs_of, write_context
+from ._context import by_name, dependencies_for, write_context
+from ._protocol import (
+    ApprovalMessage,
+    CallMessage,
+    CallReply,
+    QueueDescription,
+    ToolDescription,
+    converter,
+)
+
+_logger = logging.getLogger("tool4py")
 
 _LOST_SECONDS = 10.0
 _POLL_SECONDS = 0.25
@@ -55,20 +60,31 @@ async def connect(
 
     Args:
         server: Temporal's address, as ``host:port``, or a client of your own.
+        task_queue: The queue that the workers serve.
         share: The context classes whose objects may be sent to a tool that needs them. They are
             attrs classes or dataclasses, and their fields are kept in Temporal's history.
         queue_timeout: Seconds to wait for a free worker: here, and for each call.
 
+    Yields:
+        The skill, whose tools work for as long as the block lasts.
+
     Raises:
         ConnectionError: Temporal cannot be reached, or no worker answers.
+
+    Example:
+        >>> from tool4py import Toolkit, temporal
+        >>> async def main():
+        ...     async with temporal.connect("localhost:7233", task_queue="billing") as skill:
+        ...         return await Toolkit([skill]).call("refund", {"cents": 500})
     """
-    check_timeout(queue_timeout, "connect")
+    if not (isinstance(queue_timeout, int | float) and queue_timeout > 0):
+        raise DefinitionError("connect: queue_timeout must be a number of seconds above zero")
     shared = by_name(share)
     queue = _Queue(await as_client(server), task_queue, timedelta(seconds=queue_timeout), shared)
     try:
-        manifest = await on_sdk_loop(queue.describe)
-        description = manifest["description"] or f"The tools of the {task_queue} workers"
-        yield Skill(task_queue, description, map(queue.tool, manifest["tools"]), manifest["guide"])
+        described = await on_sdk_loop(queue.describe)
+        description = described.description or f"The tools of the {task_queue} workers"
+        yield Skill(task_queue, description, map(queue.tool, described.tools), described.guide)
     finally:
         with anyio.move_on_after(_RPC_TIMEOUT.total_seconds(), shield=True):
             await on_sdk_loop(queue.finish_cancelling)
@@ -76,7 +92,7 @@ async def connect(
 
 @attrs.define
 class _Queue:
-    """But for `tool`, its methods run on the SDK's loop."""
+    """A task queue. Its async methods run on the SDK's loop."""
 
     client: Client
     name: str
@@ -84,73 +100,89 @@ class _Queue:
     shared: dict[str, type]
     _cancelling: set[asyncio.Task[None]] = attrs.field(factory=set)
 
-    async def describe(self) -> Any:
+    async def describe(self) -> QueueDescription:
         try:
-            return await self._run(_wire.DESCRIBE, [], _ATTEMPTS, "describe", None)
+            reply = await self._run(_protocol.DESCRIBE, [], _ATTEMPTS, "describe", None)
         except (ActivityFailureError, RPCError) as error:
             waited = f"no worker took a task in {self.timeout.total_seconds():g} s"
             cause = waited if _never_started(error) else error.__cause__ or error
             raise ConnectionError(f"cannot list the tools of {self.name!r}: {cause}") from None
+        return converter.structure(reply, QueueDescription)
 
-    def tool(self, described: dict[str, Any]) -> Delegate:
-        async def handler(errand: Any) -> Answer:
-            context = write_context(errand.context, self.shared)
-            return await on_sdk_loop(functools.partial(self._call, described, errand, context))
+    def tool(self, described: ToolDescription) -> RemoteTool:
+        async def executor(request: RemoteRequest) -> Outcome:
+            try:
+                message = self._message(described, request)
+            except TypeError as error:
+                _logger.error("The context of %s cannot be sent", described.name, exc_info=error)
+                return _not_started(request, "internal_error", "The call cannot be sent")
+            return await on_sdk_loop(functools.partial(self._call, described, request, message))
 
-        tool = Delegate(
-            described["name"],
-            described["description"],
-            described["parameters"],
-            handler,
-            read_only=described["read_only"],
-            idempotent=described["idempotent"],
-            parallel=described["parallel"],
+        return RemoteTool(
+            described.name,
+            described.description,
+            described.parameters,
+            executor,
+            dependencies=dependencies_for(described, self.shared),
+            read_only=described.read_only,
+            idempotent=described.idempotent,
+            parallel=described.parallel,
         )
-        tool.needs = list(needs_of(described, self.shared))
-        return tool
 
-    async def _call(self, tool: dict[str, Any], errand: Errand, context: object) -> Answer:
-        call, repeatable = errand.call, tool["read_only"] or tool["idempotent"]
-        request = {
-            "tool": tool["name"],
-            "arguments": call.arguments,
-            "id": call.id,
-            "key": call.key,
-            "scope": errand.scope,
-            "approval": dump(errand.approval),
-            "context": context,
-            "progress": errand.progress is not None,
-        }
-        if (size := _wire.size(packed := _wire.pack(request))) > _wire.MAX_BYTES:
-            why = f"The call has {size:,} bytes, and at most {_wire.MAX_BYTES:,} can be sent"
-            return _undelivered(errand, "too_large", why)
+    def _message(self, tool: ToolDescription, request: RemoteRequest) -> RawValue:
+        call, approval = request.call, request.approval
+        message = CallMessage(
+            tool=tool.name,
+            arguments=call.arguments,
+            id=call.id,
+            key=call.key,
+            scope=request.scope,
+            approval=ApprovalMessage(approval.data, approval.requested) if approval else None,
+            context=write_context(request.context, self.shared),
+            progress=request.progress is not None,
+        )
+        return _protocol.pack(message)
+
+    async def _call(
+        self, tool: ToolDescription, request: RemoteRequest, message: RawValue
+    ) -> Outcome:
+        if (size := _protocol.size(message)) > _protocol.MAX_BYTES:
+            why = f"The call has {size:,} bytes, and at most {_protocol.MAX_BYTES:,} can be sent"
+            return _not_started(request, "too_large", why)
         try:
             # A start that fails may still have arrived, so an outage is best found before it.
             await self.client.service_client.check_health(timeout=_RPC_TIMEOUT)
         except RPCError as error:
-            execution.log_exception("Temporal cannot be reached", error, Redactor())
-            return _undelivered(errand, "internal_error", "The workers cannot be reached")
-        report = _Listener(errand.progress).take if errand.progress else None
+            _logger.error("Temporal cannot be reached", exc_info=error)
+            return _not_started(request, "internal_error", "The workers cannot be reached")
+        repeatable = tool.read_only or tool.idempotent
+        report = _ProgressForwarder(request.progress).forward if request.progress else None
         try:
             attempts = _ATTEMPTS if repeatable else 1
-            message = await self._run(_wire.CALL, [packed], attempts, tool["name"], report)
+            answer = await self._run(_protocol.CALL, [message], attempts, tool.name, report)
         except (ActivityFailureError, RPCError) as error:
-            execution.log_exception(f"The call to {tool['name']} was lost", error, Redactor())
-            if _never_started(error):
-                waited = f"No worker was free within {self.timeout.total_seconds():g} s"
-                if repeatable:  # It may be a second try that found none.
-                    return Answer(failure(call, Failure("timeout", f"{waited}.")), interrupted=True)
-                return _undelivered(errand, "timeout", waited)
-            if isinstance(error, _Rejected):
-                return _undelivered(errand, "internal_error", "Temporal refused the call")
-            if repeatable:
-                lost = Failure("internal_error", "The worker was lost before the tool finished.")
-                return Answer(failure(call, lost), interrupted=True)
-            shown = errand.approval.data if errand.approval else call.arguments
-            return Answer(Waiting("outcome_unknown", shown))
+            _logger.error("The call to %s was lost", tool.name, exc_info=error)
+            return self._lost(request, repeatable, error)
+        reply: CallReply = converter.structure(answer, CallReply)  # type: ignore[arg-type]
         if report:
-            report(message["reports"])
-        return _wire.read_answer(message, call)
+            report(reply.reports)
+        return _protocol.outcome_of(reply, request.call)
+
+    def _lost(self, request: RemoteRequest, repeatable: bool, error: Exception) -> Outcome:
+        """The outcome of a call that got no reply."""
+        call = request.call
+        if _never_started(error):
+            waited = f"No worker was free within {self.timeout.total_seconds():g} s"
+            if repeatable:  # It may be a second try that found none.
+                return Interrupted(failure(call, Failure("timeout", f"{waited}.")))
+            return _not_started(request, "timeout", waited)
+        if isinstance(error, _Rejected):
+            return _not_started(request, "internal_error", "Temporal refused the call")
+        if repeatable:
+            lost = Failure("internal_error", "The worker was lost before the tool finished.")
+            return Interrupted(failure(call, lost))
+        shown = request.approval.data if request.approval else call.arguments
+        return Suspended("outcome_unknown", shown)
 
     async def _run(
         self,
@@ -201,14 +233,14 @@ class _Rejected(RPCError):
     """Temporal answered that it would not start the activity."""
 
 
-class _Listener:
+class _ProgressForwarder:
     """Passes each numbered report on once."""
 
     def __init__(self, emitter: Emitter) -> None:
         self._emitter = emitter
         self._last = [0, 0]
 
-    def take(self, reports: list[Any]) -> None:
+    def forward(self, reports: list[Any]) -> None:
         for number, *report in reports:
             if number > self._last:
                 self._last = number
@@ -255,6 +287,5 @@ def _never_started(error: Exception) -> bool:
     return isinstance(cause, TemporalTimeout) and cause.type is TimeoutType.SCHEDULE_TO_START
 
 
-def _undelivered(errand: Errand, code: str, why: str) -> Answer:
-    error = Failure(code, f"{why}, so the tool did not run.")
-    return Answer(failure(errand.call, error), undelivered=True)
+def _not_started(request: RemoteRequest, code: str, why: str) -> NotStarted:
+    return NotStarted(failure(request.call, Failure(code, f"{why}, so the tool did not run.")))

@@ -10,18 +10,18 @@ from typing import TypeVar
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 
-from .._concurrency.background import background_loop
-from .._errors import DefinitionError
+from .. import DefinitionError
+from ..extend import run_on_asyncio
 
 _T = TypeVar("_T")
 
 
 async def on_sdk_loop(function: Callable[[], Awaitable[_T]]) -> _T:
-    return await background_loop("asyncio", "temporal").run(function)
+    return await run_on_asyncio("temporal", function)
 
 
 async def as_client(server: str | Client) -> Client:
-    """A client itself, or one for an address with the rest from Temporal's own settings."""
+    """The client itself, or a new one for the address, with Temporal's own settings."""
     if isinstance(server, Client):
         return server
     if not isinstance(server, str):

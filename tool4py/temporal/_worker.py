@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import logging
 from datetime import timedelta
 from typing import Any
 
@@ -12,17 +13,25 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
-from .._concurrency.background import Portal
-from .._errors import DefinitionError
-from .._tool.results import Failure, ToolCall, failure
-from .._toolkit import execution
-from .._toolkit.delegation import Answer, Approval, Waiting
-from .._toolkit.errands import run_errand
-from .._toolkit.hooks import Hook, Progress
-from .._toolkit.toolkit import Toolkit
-from . import _wire
+from .. import DefinitionError, Emitter, Failure, Hook, Progress, ToolCall, ToolInfo, Toolkit
+from ..extend import (
+    Approval,
+    Completed,
+    Interrupted,
+    NotStarted,
+    Outcome,
+    Portal,
+    Suspended,
+    dependencies_of,
+    failure,
+    find_tool,
+    redact,
+    run_remote_call,
+)
+from . import _protocol
 from ._client import as_client, on_sdk_loop
-from ._manifest import describe, read_context
+from ._context import read_context
+from ._protocol import CallMessage, ContextField, QueueDescription, ToolDescription, converter
 
 _HEARTBEAT_SECONDS = 0.5
 _GRACE_SECONDS = 30
@@ -38,11 +47,18 @@ async def serve(
     Async tools run on the loop that awaits this, which may be trio's.
 
     Args:
+        toolkit: The tools to serve.
         server: Temporal's address, as ``host:port``, or a client of your own.
+        task_queue: The queue to take calls from.
         concurrency: The most calls that this worker runs at once.
 
     Raises:
         ConnectionError: Temporal cannot be reached, or refuses this worker.
+
+    Example:
+        >>> from tool4py import Toolkit, temporal
+        >>> async def main():
+        ...     await temporal.serve(Toolkit(), "localhost:7233", task_queue="billing")
     """
     if not isinstance(toolkit, Toolkit):
         raise DefinitionError(f"only a Toolkit can be served; pass Toolkit([{toolkit!r}])")
@@ -102,49 +118,90 @@ class _Activities:
         self._toolkit = toolkit
         self._portal = portal
 
-    @activity.defn(name=_wire.DESCRIBE)
+    @activity.defn(name=_protocol.DESCRIBE)
     async def describe(self) -> RawValue:
-        packed = _wire.pack(describe(self._toolkit._state))
-        if _wire.size(packed) > _wire.MAX_BYTES:
+        packed = _protocol.pack(
+            redact(self._toolkit, converter.unstructure(_describe(self._toolkit)))
+        )
+        if _protocol.size(packed) > _protocol.MAX_BYTES:
             raise ApplicationError(
                 "the tools' schemas are over Temporal's payload limit; serve them on two queues",
                 non_retryable=True,
             )
         return packed
 
-    @activity.defn(name=_wire.CALL)
+    @activity.defn(name=_protocol.CALL)
     async def call(self, request: dict[str, Any]) -> RawValue:
         attempt = activity.info().attempt
-        reporter = _Reporter(attempt)
-        work = functools.partial(self._answer, request, reporter, attempt)
+        reporter = _ProgressRecorder(attempt)
+        work = functools.partial(
+            self._run, converter.structure(request, CallMessage), reporter, attempt
+        )
         running = asyncio.create_task(self._portal.run(work))
         try:
             while not (await asyncio.wait([running], timeout=_HEARTBEAT_SECONDS))[0]:
                 # A heartbeat takes progress out, and brings a cancellation back.
-                activity.heartbeat(_wire.pack(reporter.reports))
+                activity.heartbeat(_protocol.pack(reporter.reports))
         finally:
             running.cancel()
         return _reply(running.result(), reporter.reports)
 
-    async def _answer(self, request: dict[str, Any], reporter: "_Reporter", attempt: int) -> Answer:
-        call = ToolCall(request["tool"], request["arguments"], request["id"], key=request["key"])
-        hooks = [reporter] if request["progress"] else []
-        state = self._toolkit.fork(scope=request["scope"], hooks=hooks)._state
-        entry = state.registry.entries.get(call.name)
-        if attempt > 1 and entry and not entry.definition.repeatable:
+    async def _run(
+        self, message: CallMessage, reporter: "_ProgressRecorder", attempt: int
+    ) -> Outcome:
+        call = ToolCall(message.tool, message.arguments, message.id, key=message.key)
+        fork = self._toolkit.fork(scope=message.scope, hooks=[reporter] if message.progress else [])
+        info = find_tool(fork, call.name)
+        if attempt > 1 and info and not (info.tool.read_only or info.tool.idempotent):
             # The caller learned its tools from a worker that had another version of this one.
-            return Answer(Waiting("outcome_unknown", call.arguments))
-        approval = request["approval"] and Approval(**request["approval"])
+            return Suspended("outcome_unknown", call.arguments)
         try:
-            context = read_context(entry, request["context"]) if entry else ()
-            return await run_errand(state, call, approval, context)
+            context = read_context(
+                dependencies_of(fork, info.name) if info else [], message.context
+            )
         except DefinitionError as error:
-            execution.log_exception("A call was not run", error, state.registry.redactor)
-            said = state.registry.redactor.text(f"The tool did not run: {error}")
-            return Answer(failure(call, Failure("internal_error", said)), undelivered=True)
+            why = redact(fork, f"The tool did not run: {error}")
+            logging.getLogger("tool4py").error("%s", why)
+            return NotStarted(failure(call, Failure("internal_error", why)))
+        sent = message.approval
+        approval = Approval(sent.data, sent.asked) if sent else None
+        return await run_remote_call(fork, call, approval=approval, context=context)
 
 
-class _Reporter(Hook):
+def _describe(toolkit: Toolkit) -> QueueDescription:
+    skills = [skill for skill in toolkit.skills() if skill.name in toolkit.active]
+    # The meta tools, which `find_tool` leaves out, are the caller's to offer.
+    tools = [t for t in toolkit.describe(all=True) if t.active and find_tool(toolkit, t.name)]
+    return QueueDescription(
+        description=" ".join(skill.description for skill in skills),
+        guide="\n\n".join(skill.guide for skill in skills if skill.guide),
+        tools=[_describe_tool(toolkit, info) for info in tools],
+    )
+
+
+def _describe_tool(toolkit: Toolkit, info: ToolInfo) -> ToolDescription:
+    dependencies = dependencies_of(toolkit, info.name)
+    return ToolDescription(
+        name=info.name,
+        description=info.description,
+        parameters=info.parameters,
+        read_only=bool(info.tool.read_only),
+        idempotent=bool(info.tool.idempotent),
+        parallel=bool(info.tool.parallel),
+        progress=any(Emitter in each.classes for each in dependencies),
+        context=[
+            ContextField(
+                field=each.name,
+                classes=[cls.__name__ for cls in each.classes],
+                required=each.required,
+            )
+            for each in dependencies
+            if Emitter not in each.classes
+        ],
+    )
+
+
+class _ProgressRecorder(Hook):
     """Keeps a call's latest reports, numbered, since a heartbeat replaces the one before."""
 
     def __init__(self, attempt: int) -> None:
@@ -159,16 +216,19 @@ class _Reporter(Hook):
         self.reports = [*self.reports[1 - _REPORTS_KEPT :], report]
 
 
-def _reply(answer: Answer, reports: list[Any]) -> RawValue:
-    message = _wire.write_answer(answer)
+def _reply(outcome: Outcome, reports: list[Any]) -> RawValue:
     for kept in (reports, []):
-        if _wire.size(packed := _wire.pack({**message, "reports": kept})) <= _wire.MAX_BYTES:
+        packed = _protocol.pack(_protocol.reply_for(outcome, kept))
+        if _protocol.size(packed) <= _protocol.MAX_BYTES:
             return packed
-    ran = message.get("waits_for") not in ("approval", "external")
+    ran = not (isinstance(outcome, Suspended) and outcome.kind in ("approval", "external"))
     error = Failure(
         "too_large",
-        f"The tool {'ran' if ran else 'did not run'}. Its answer has {_wire.size(packed):,} "
-        f"bytes, and at most {_wire.MAX_BYTES:,} can be sent back.",
+        f"The tool {'ran' if ran else 'did not run'}. Its answer has {_protocol.size(packed):,} "
+        f"bytes, and at most {_protocol.MAX_BYTES:,} can be sent back.",
         "Do not repeat an action; if this only reads, ask for less." if ran else None,
     )
-    return _reply(Answer(failure(ToolCall(""), error), answer.interrupted), [])
+    result = failure(ToolCall(""), error)
+    return _reply(
+        Interrupted(result) if isinstance(outcome, Interrupted) else Completed(result), []
+    )

@@ -121,7 +121,7 @@ class _ReadOutput(Tool[_ReadOutputParam]):
     read_only = True
 
     def execute(self, params: _ReadOutputParam) -> str:
-        text = params.state.shelf.outputs.get(params.output_id)
+        text = params.state.output_cache.outputs.get(params.output_id)
         if text is None:
             raise ToolError(
                 f"No output is kept under {show(params.output_id)}; only the latest are.",

@@ -1,4 +1,4 @@
-"""The output budget: cutting a long result, and keeping the whole of it for a while."""
+"""Truncating a long result, and keeping the whole of it for ``read_output``."""
 
 import os
 
@@ -6,14 +6,14 @@ import attrs
 
 from .._tool.results import ToolResult
 
-SMALLEST_BUDGET = 50
+MIN_OUTPUT = 50
 _KEPT_OUTPUTS = 16
 _KEPT_CHARACTERS = 8_000_000
 
 
 @attrs.define
-class Shelf:
-    """The latest outputs that were cut in one fork."""
+class OutputCache:
+    """The latest outputs that were truncated in one conversation."""
 
     outputs: dict[str, str] = attrs.field(factory=dict)
 
@@ -27,13 +27,13 @@ class Shelf:
         return name
 
 
-def cut(result: ToolResult, limit: int, shelf: Shelf | None) -> ToolResult:
+def truncate(result: ToolResult, limit: int, cache: OutputCache | None) -> ToolResult:
     """Keep the head and the tail of a result's text, within the limit."""
     text = result.text
     lines = text.count("\n") + (not text.endswith("\n"))
     notice = f"cut: {len(text)} characters and {lines} lines in all"
-    if shelf is not None:
-        notice += f'; see read_output with output_id "{shelf.keep(text)}"'
+    if cache is not None:
+        notice += f'; see read_output with output_id "{cache.keep(text)}"'
     notice = f"\n[{notice}]\n"
     room = max(limit - len(notice), 0)
     tail = room // 3

@@ -1,19 +1,13 @@
-"""Running a tool's body, and putting into words whatever it raises."""
+"""Putting an exception into words for the model, and into the log for the host."""
 
-import contextlib
-import functools
-import inspect
-import itertools
 import sys
-import types
-from collections.abc import Sequence
-from typing import Any
 
-from .._concurrency.threads import Lane
-from .._errors import InvalidArguments, ToolError
-from .._tool.definition import Definition
-from .._tool.results import Failure
-from .redaction import Redactor
+from ..._arguments.wording import show
+from ..._errors import InvalidArguments, ToolError
+from ..._tool.definition import Definition
+from ..._tool.results import Failure, ToolResult, failure
+from ..redaction import Redactor
+from .run import ActiveCall
 
 _OTHER_LOOP = {
     "asyncio": (
@@ -25,30 +19,27 @@ _OTHER_LOOP = {
 }
 
 
-async def execute(definition: Definition, lane: Lane, params: object) -> object:
-    """Run a tool of any kind to its end."""
-    if definition.threaded:
-        given_up: list[bool] = []
-        try:
-            value = await lane.run(functools.partial(_call, definition, params, given_up))
-        finally:
-            given_up.append(True)
-    else:
-        value = _call(definition, params, ())
-    if type(value) is types.CoroutineType or inspect.isawaitable(value):
-        value = await value
-    if type(value) is types.AsyncGeneratorType:
-        return [item async for item in value]
-    return value
+class Refused(Exception):
+    """The call ends with one of the library's own failures."""
+
+    def __init__(self, error: Failure) -> None:
+        self.error = error
 
 
-def _call(definition: Definition, params: object, given_up: Sequence[bool]) -> Any:
-    value = definition.tool.execute(params)
-    if type(value) is not types.GeneratorType:
-        return value
-    # A thread cannot be stopped, but a generator can: an endless one would fill the memory.
-    with contextlib.closing(value):
-        return list(itertools.takewhile(lambda _: not given_up, value))
+def error_result(
+    active: ActiveCall, raised: BaseException, redactor: Redactor | None = None
+) -> ToolResult:
+    """The result of a call that raised. An exception that was not deliberate is logged."""
+    call, state = active.call, active.state
+    cause = sole_cause(raised)
+    if isinstance(cause, Refused):
+        return failure(call, cause.error)
+    if isinstance(cause, ToolError):
+        return failure(call, Failure(cause.code, cause.message, cause.suggestion))
+    log_exception(
+        f"The call to {show(call.name)} raised", cause, redactor or state.registry.redactor
+    )
+    return failure(call, _unexpected(cause, call.name, state.options.expose_errors), cause)
 
 
 def is_failure(error: BaseException) -> bool:
@@ -71,7 +62,7 @@ def sole_cause(error: BaseException) -> BaseException:
     return error
 
 
-def refused(error: InvalidArguments) -> Failure:
+def invalid_arguments(error: InvalidArguments) -> Failure:
     """The failure of a call whose arguments do not fit."""
     suggestion = next((p.suggestion for p in error.problems if p.suggestion), None)
     return Failure(error.code, str(error), suggestion, error.problems)
@@ -85,12 +76,7 @@ def timed_out(definition: Definition, seconds: float) -> Failure:
     return Failure("timeout", f"{message} The action may have happened.", "Check before you retry.")
 
 
-def deliberate(error: ToolError) -> Failure:
-    """The failure that a tool asked for."""
-    return Failure(error.code, error.message, error.suggestion)
-
-
-def unexpected(error: BaseException, name: str, expose: bool) -> Failure:
+def _unexpected(error: BaseException, name: str, expose: bool) -> Failure:
     """The failure of a tool that raised. The model learns no more than the exception's type."""
     if type(error).__name__ == "CancelledError":
         return Failure("cancelled", "The tool's work was cancelled before it finished.")

@@ -1,0 +1,58 @@
+"""What a conversation changes in a toolkit, carried from one request's fork to the next."""
+
+import contextlib
+from collections.abc import Iterator
+
+from .._errors import DefinitionError
+from .toolkit import Toolkit, state_of
+from .truncation import OutputCache
+
+
+class ConversationState:
+    """The groups that a conversation switched, the tools that it revealed, and its kept output.
+
+    A server that makes a new fork for each request keeps one of these for each conversation.
+    Only what changes inside `applied_to` is carried, so a group that the host gave to one fork
+    does not pass to the next. It lives in this process's memory.
+
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.extend import ConversationState
+        >>> toolkit = Toolkit(meta_tools=True)
+        >>> toolkit.add_group("billing", "Invoices and refunds", active=False)
+        >>> conversation = ConversationState()
+        >>> with conversation.applied_to(toolkit.fork()) as fork:
+        ...     result = fork.sync.call("reset_equipped_tools", {"to_activate": ["billing"]})
+        >>> with conversation.applied_to(toolkit.fork()) as fork:
+        ...     fork.active
+        ('billing',)
+    """
+
+    def __init__(self) -> None:
+        self._switched: dict[str, bool] = {}
+        self._output_cache = OutputCache()
+
+    @contextlib.contextmanager
+    def applied_to(self, fork: Toolkit) -> Iterator[Toolkit]:
+        """Give a fork this state, and take in what has changed in it when the block ends.
+
+        Blocks may overlap, as concurrent requests do. Each adds only its own changes.
+
+        Args:
+            fork: The toolkit of one request. It is changed in place.
+
+        Yields:
+            The same fork.
+        """
+        state_of(fork).output_cache = self._output_cache
+        for name, is_on in self._switched.items():
+            with contextlib.suppress(DefinitionError):  # This fork has no such group or tool.
+                (fork.activate if is_on else fork.deactivate)(name)
+        before = fork.active
+        try:
+            yield fork
+        finally:
+            after = fork.active
+            switched_off = {name: False for name in before if name not in after}
+            switched_on = {name: True for name in after if name not in before}
+            self._switched = self._switched | switched_off | switched_on

@@ -1,0 +1,67 @@
+"""The last stages, which every result goes through: redaction, after hooks and truncation."""
+
+import attrs
+
+from ..._tool.results import Failure, ToolResult, failure, success
+from ..hooks import resolved
+from .failures import error_result, is_failure
+from .run import ActiveCall
+
+CALLER_CANCELLED = Failure("cancelled", "It was cancelled.")
+"""The error that ``after_call`` hooks see when the caller is cancelled and gets no result."""
+
+
+async def finish(active: ActiveCall, result: ToolResult) -> ToolResult:
+    """Redact a result, pass it through the after hooks, and truncate it."""
+    if redactor := active.state.registry.redactor:
+        result = redactor.result(result)
+    while active.unreported:
+        result = await _apply_next_hook(active, result)
+    return active.state.truncate(result) if active.truncates else result
+
+
+async def report(active: ActiveCall, result: ToolResult) -> ToolResult:
+    """Show the after hooks a result that they cannot change."""
+    while active.unreported:
+        await _apply_next_hook(active, result)
+    return result
+
+
+async def report_cancellation(active: ActiveCall, raised: BaseException) -> None:
+    """Tell the remaining after hooks that the caller gets no result."""
+    if active.unreported and not isinstance(raised, GeneratorExit):
+        import anyio
+
+        with anyio.CancelScope(shield=True):
+            await report(active, failure(active.call, CALLER_CANCELLED))
+
+
+async def _apply_next_hook(active: ActiveCall, result: ToolResult) -> ToolResult:
+    hook, active.unreported = active.unreported[0], active.unreported[1:]
+    try:
+        other = await resolved(hook(active.call, result))
+        if other is None or other is result:
+            return result
+        other = _checked_replacement(result, other, active)
+    except BaseException as error:
+        if not is_failure(error):
+            await report_cancellation(active, error)
+            raise
+        # The hook may be a filter, so the result that it failed on is withheld.
+        other = error_result(active, error)
+        if result.ok and other.error and other.exception:
+            lost = attrs.evolve(other.error, message="The tool ran, but its result was lost.")
+            other = failure(active.call, lost, error)
+    redactor = active.state.registry.redactor
+    replaced: ToolResult = redactor.result(other) if redactor else other
+    return replaced
+
+
+def _checked_replacement(result: ToolResult, other: object, active: ActiveCall) -> ToolResult:
+    if not isinstance(other, ToolResult):
+        raise TypeError("after_call must return a ToolResult or None")
+    if not other.ok or other.data is result.data:
+        return other
+    # The model must not read, in the old text, what the hook took out of the data.
+    rendered = success(active.call, other.data, other.repairs)
+    return rendered if other.text == result.text else attrs.evolve(other, data=rendered.data)

@@ -1,0 +1,207 @@
+"""Running a tool, here or through its executor, with its timeout, retries and progress."""
+
+import contextlib
+import functools
+import inspect
+import itertools
+import random
+import types
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import attrs
+
+from ..._errors import Suspend, ToolError
+from ..._params.copying import copy_params
+from ..._params.dumping import dump
+from ..._tool.results import Failure, ToolCall, failure, success
+from ..hooks import resolved
+from ..outcomes import Completed, Interrupted, Outcome, Suspended
+from ..progress import Emitter, Progress, ProgressQueue
+from ..redaction import Redactor
+from ..registry import Entry
+from ..remote import Executor, RemoteRequest
+from .claims import Claim
+from .failures import Refused, error_result, is_failure, log_exception, sole_cause, timed_out
+from .run import Run, running
+
+_EXECUTOR_FAILED = Failure(
+    "internal_error",
+    "The call was sent elsewhere, and no answer came back. The action may have happened.",
+    "Check before you retry.",
+)
+
+
+class _TimedOut(Refused):
+    """The last try ran out of time."""
+
+
+async def execute(claim: Claim) -> Outcome:
+    """Run the claimed call. Only the caller's own cancellation, or an interrupt, is raised."""
+    run = claim.run
+    entry = run.entry
+    token = running.set(run) if entry.hidden.dependencies else None
+    outcome: Outcome
+    try:
+        attempt = functools.partial(_send, entry.executor) if entry.executor else _call_tool
+        if run.progress is None or not run.hooks.on_progress:
+            outcome = await _try(claim, attempt)
+        else:
+            outcome = await _try_with_progress(claim, attempt, run.progress)
+    except BaseException as raised:
+        cause = sole_cause(raised)
+        if not is_failure(raised):
+            raise cause from cause.__cause__
+        outcome = _failed(run, cause)
+    finally:
+        if token is not None:
+            running.reset(token)
+    if entry.own_secrets is None and not isinstance(outcome, Suspended):
+        return outcome
+    return _redacted(run, outcome)
+
+
+_Attempt = Callable[[Claim], Awaitable[Outcome]]
+
+
+def _try(claim: Claim, attempt: _Attempt) -> Awaitable[Outcome]:
+    tool = claim.run.entry.definition.tool
+    seconds = tool.timeout or claim.run.state.options.timeout
+    if seconds is None and not tool.retries:
+        return attempt(claim)
+    return _try_with_limits(claim, attempt, seconds, tool.retries)
+
+
+async def _try_with_limits(
+    claim: Claim, attempt: _Attempt, seconds: float | None, retries: int
+) -> Outcome:
+    import anyio
+
+    for number in range(retries + 1):
+        if number:
+            await anyio.sleep(min(0.1 * 2 ** (number - 1), 5) * random.uniform(0.5, 1))
+        try:
+            with anyio.move_on_after(seconds):
+                return await attempt(claim)
+        except Exception as error:
+            cause = sole_cause(error)
+            if number == retries or not (isinstance(cause, ToolError) and cause.retryable):
+                raise
+    raise _TimedOut(timed_out(claim.run.entry.definition, seconds or 0))
+
+
+async def _try_with_progress(claim: Claim, attempt: _Attempt, queue: ProgressQueue) -> Outcome:
+    async with queue.delivering(functools.partial(_deliver, claim.run)):
+        try:
+            return await _try(claim, attempt)
+        except BaseException as error:
+            if not is_failure(error):
+                raise
+            failed = error  # Raised in the block, it would cancel the last reports.
+            if isinstance(error, _TimedOut):
+                queue.discard()  # A backlog would make the timeout late.
+    raise failed
+
+
+async def _deliver(run: Run, progress: Progress) -> None:
+    redactor = _redactor(run, for_error=False)
+    progress = attrs.evolve(progress, message=redactor.text(progress.message))
+    for hook in run.hooks.on_progress:
+        try:
+            await resolved(hook(run.call, progress))
+        except Exception as error:
+            log_exception("A progress hook raised", error, redactor)
+
+
+async def _call_tool(claim: Claim) -> Outcome:
+    """Make one try at a tool of any kind: ``def``, ``async def``, or a generator of either."""
+    run, params = claim.run, claim.prepared.params
+    entry = run.entry
+    if claim.key or entry.definition.tool.retries:
+        params = _params_for_try(run, params, claim.key)
+    if entry.definition.threaded:
+        abandoned: list[bool] = []
+        try:
+            value = await entry.threads.run(functools.partial(_call_body, entry, params, abandoned))
+        finally:
+            abandoned.append(True)
+    else:
+        value = _call_body(entry, params, ())
+    if type(value) is types.CoroutineType or inspect.isawaitable(value):
+        value = await value
+    if type(value) is types.AsyncGeneratorType:
+        value = [item async for item in value]
+    return Completed(success(run.call, value, run.repairs))
+
+
+def _params_for_try(run: Run, params: Any, key: str | None) -> Any:
+    """The params with the key in their `ToolCall`, and safe from what an earlier try changed."""
+    contract = run.entry.definition.contract
+    if run.entry.definition.tool.retries:
+        params = copy_params(params, contract.hidden_values(params, run.hidden).values())
+    fields = [each.name for each in run.entry.hidden.dependencies if each.classes[0] is ToolCall]
+    if not (key and fields):
+        return params
+    return contract.replace_hidden(params, dict.fromkeys(fields, attrs.evolve(run.call, key=key)))
+
+
+def _call_body(entry: Entry, params: object, abandoned: Sequence[bool]) -> Any:
+    value = entry.definition.tool.execute(params)
+    if type(value) is not types.GeneratorType:
+        return value
+    # A thread cannot be stopped, but a generator can: an endless one would fill the memory.
+    with contextlib.closing(value):
+        return list(itertools.takewhile(lambda _: not abandoned, value))
+
+
+async def _send(executor: Executor, claim: Claim) -> Outcome:
+    """Make one try through an executor."""
+    run = claim.run
+    emitters = {name: each for name, each in run.injected.items() if isinstance(each, Emitter)}
+    name, arguments = run.entry.definition.tool.name, dump(claim.prepared.params)
+    request = RemoteRequest(
+        call=attrs.evolve(run.call, name=name, arguments=arguments, key=claim.key),
+        scope=run.state.scope,
+        approval=claim.approval,
+        context={name: each for name, each in run.injected.items() if name not in emitters},
+        progress=next(iter(emitters.values()), None) if run.hooks.on_progress else None,
+    )
+    try:
+        outcome = await executor(request)
+        if not isinstance(outcome, Outcome):
+            raise TypeError(f"an executor must return an Outcome, not {type(outcome).__name__}")
+    except Exception as error:
+        log_exception(f"The executor of {name!r} raised", error, _redactor(run, for_error=True))
+        return Interrupted(failure(run.call, _EXECUTOR_FAILED, error))
+    if isinstance(outcome, Suspended):
+        return attrs.evolve(outcome, data=dump(outcome.data))
+    repairs = run.repairs + outcome.result.repairs
+    return attrs.evolve(
+        outcome, result=attrs.evolve(outcome.result, call=run.call, repairs=repairs)
+    )
+
+
+def _failed(run: Run, cause: BaseException) -> Outcome:
+    """The outcome of a tool that raised."""
+    if isinstance(cause, Suspend):
+        try:
+            return Suspended(cause.kind, dump(cause.data))
+        except TypeError as error:
+            return Interrupted(error_result(run, error))
+    result = error_result(run, cause, _redactor(run, for_error=True))
+    result = attrs.evolve(result, repairs=run.repairs)
+    was_stopped = isinstance(cause, _TimedOut) or type(cause).__name__ == "CancelledError"
+    return Interrupted(result) if was_stopped else Completed(result)
+
+
+def _redacted(run: Run, outcome: Outcome) -> Outcome:
+    if isinstance(outcome, Suspended):
+        return attrs.evolve(outcome, data=_redactor(run, for_error=False).data(outcome.data))
+    redactor = _redactor(run, for_error=outcome.result.error is not None)
+    return attrs.evolve(outcome, result=redactor.result(outcome.result)) if redactor else outcome
+
+
+def _redactor(run: Run, *, for_error: bool) -> Redactor:
+    """The toolkit's secrets, with those that this tool has declared."""
+    shared, own = run.state.registry.redactor, run.entry.own_secrets
+    return shared if own is None else shared.union(own.in_errors if for_error else own.in_results)

@@ -1,0 +1,90 @@
+"""The state of one call, which the stages share."""
+
+import contextvars
+from collections.abc import Mapping
+
+from ..._tool.hidden import Dependency, Layers
+from ..._tool.results import ToolCall
+from ..hooks import Hooks
+from ..progress import Emitter, ProgressQueue
+from ..registry import Entry
+from ..state import State
+
+running: contextvars.ContextVar["Run | None"] = contextvars.ContextVar("running", default=None)
+"""The innermost call whose tool is running and has injected fields."""
+
+
+class ActiveCall:
+    """A call that awaits its result, whether or not any tool will run for it.
+
+    Attributes:
+        hooks: The toolkit's hooks, and then the call's own.
+        unreported: The after hooks that have yet to see the result.
+        truncates: Whether the result is held to ``max_output`` here.
+    """
+
+    truncates = True
+
+    def __init__(self, state: State, call: ToolCall, hooks: Hooks) -> None:
+        self.state = state
+        self.call = call
+        self.hooks = hooks
+        self.unreported = hooks.after_call
+
+
+class Run(ActiveCall):
+    """One call to one tool.
+
+    Attributes:
+        context: The call's own context, with that of the tool that made the call.
+        injected: The objects that were found for the tool's dependencies.
+        hidden: The values of the params' hidden fields.
+        progress: Where the tool's `Emitter` puts its reports, if it has one.
+
+    Raises:
+        DefinitionError: The context lacks something that the tool needs.
+    """
+
+    injected: Mapping[str, object] = {}
+    progress: ProgressQueue | None = None
+
+    def __init__(
+        self, state: State, call: ToolCall, hooks: Hooks, entry: Entry, context: Layers
+    ) -> None:
+        super().__init__(state, call, hooks)
+        self.entry = entry
+        self.context = context
+        self.repairs: list[str] = []
+        self.hidden = entry.hidden.presets
+        if dependencies := entry.hidden.dependencies:
+            self.context += running_context(state)
+            found = {each.name: self._find(each) for each in dependencies}
+            self.injected = {name: value for name, value in found.items() if value is not None}
+            if entry.executor is None:
+                self.hidden = {**self.hidden, **self.injected}
+
+    def _find(self, dependency: Dependency) -> object | None:
+        built_in = built_in_class(self.state, dependency)
+        if built_in is None:
+            return dependency.find(self.context + self.state.context)
+        if built_in is Emitter:
+            self.progress = self.progress or ProgressQueue()
+            return Emitter(self.progress.put)
+        return {ToolCall: self.call, State: self.state}.get(built_in, self.state.toolkit)
+
+
+def built_in_class(state: State, dependency: Dependency) -> type | None:
+    """The class under which the library itself fills a dependency, if it does."""
+    classes = dependency.classes
+    if Emitter in classes:
+        return Emitter
+    if classes[0] in (ToolCall, State):
+        return classes[0]
+    # By inheritance, and not by isinstance: a toolkit satisfies many protocols by accident.
+    return next((cls for cls in type(state.toolkit).__mro__[:-1] if cls in classes), None)
+
+
+def running_context(state: State) -> Layers:
+    """The context of the running call, which the calls that it makes on its own toolkit share."""
+    outer = running.get()
+    return outer.context if outer and outer.state is state else ()

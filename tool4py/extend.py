@@ -1,0 +1,65 @@
+"""What an integration needs beyond `tool4py` itself.
+
+The agent, MCP, Temporal, tracing and the built-in tools use nothing else, so whatever they do, a
+package of yours can do.
+
+- To run calls elsewhere: `RemoteTool` and `run_remote_call`, with `RemoteRequest`, `Approval`,
+  `Dependency`, `dependencies_of`, and the four kinds of `Outcome`.
+- To hide a tool's own secrets: `declare_secrets` and `redact`.
+- To serve a conversation from a new fork at each request: `ConversationState`.
+- To work with a toolkit and its results: `find_tool`, `fork_for_caller`, `success`, `failure`,
+  `truncate` and `CALLER_CANCELLED`.
+- To cross between threads and event loops: `blocking`, `run_in_thread`, `run_on_asyncio` and
+  `Portal`.
+- For a package's own needs: `require` and `private_output`.
+"""
+
+from ._concurrency.background import Portal, run_on_asyncio
+from ._concurrency.threads import run_in_thread
+from ._extras import require
+from ._stdout import private_output
+from ._tool.hidden import Dependency
+from ._tool.results import failure, success
+from ._toolkit.conversation import ConversationState
+from ._toolkit.integration import (
+    blocking,
+    dependencies_of,
+    find_tool,
+    fork_for_caller,
+    redact,
+    run_remote_call,
+    truncate,
+)
+from ._toolkit.outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
+from ._toolkit.pipeline.completion import CALLER_CANCELLED
+from ._toolkit.redaction import declare_secrets
+from ._toolkit.remote import Approval, RemoteRequest, RemoteTool
+
+__all__ = [
+    "CALLER_CANCELLED",
+    "Approval",
+    "Completed",
+    "ConversationState",
+    "Dependency",
+    "Interrupted",
+    "NotStarted",
+    "Outcome",
+    "Portal",
+    "RemoteRequest",
+    "RemoteTool",
+    "Suspended",
+    "blocking",
+    "declare_secrets",
+    "dependencies_of",
+    "failure",
+    "find_tool",
+    "fork_for_caller",
+    "private_output",
+    "redact",
+    "require",
+    "run_in_thread",
+    "run_on_asyncio",
+    "run_remote_call",
+    "success",
+    "truncate",
+]
