@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 OFFLINE = re.compile(
     r"tool4py (list|schema|validate|call|check|diff|bundle|serve(?!.*--http)) "
     r"|python (dist/|samples/(quickstart|support_desk)\.py)"

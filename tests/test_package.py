@@ -1,5 +1,8 @@
+import graphlib
 import subprocess
 import sys
+
+import grimp
 
 COLD_START = """
 import sys
@@ -21,7 +24,13 @@ def test_defining_a_tool_loads_no_heavy_module():
     assert python("-c", COLD_START).stdout.split() == []
 
 
-def test_the_quickstart(root):
+def test_the_quickstart_prints_a_result_and_a_hint(root):
     output = python(root / "samples/quickstart.py").stdout
     assert '{"Ana":"36.67","Bo":"36.67","Chen":"36.66"}' in output
     assert 'Did you mean "people"?' in output
+
+
+def test_no_two_files_import_each_other():
+    graph = grimp.build_graph("tool4py", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)

@@ -1,4 +1,4 @@
-"""Every exception that tool4py raises or listens for."""
+"""Every exception that tool4py raises, or that a tool raises to tell it something."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,8 @@ class Problem:
     """One thing that is wrong with a call's arguments.
 
     Attributes:
-        path: Where, such as ``items[3].quantity``. Empty for the arguments as a whole.
+        path: Where the problem is, such as ``items[3].quantity``. It is empty for the arguments
+            as a whole.
         message: What was sent and what is allowed.
         suggestion: What was probably meant. It is never applied.
     """
@@ -35,7 +36,7 @@ class DefinitionError(Exception):
 class InvalidArguments(ValueError):
     """The model's mistake: its arguments do not fit the tool's parameters.
 
-    Attributes:
+    Args:
         problems: Everything that is wrong. The message shows the first ten.
         code: ``invalid_arguments``, ``truncated_arguments`` or ``too_large``.
     """
@@ -56,7 +57,16 @@ class ToolError(Exception):
         message: What went wrong.
         code: A short name for this kind of failure, for programs.
         suggestion: What the model could do instead.
-        retryable: Another try may succeed. It is made if the tool has `retries`.
+        retryable: Whether the failure is temporary. If so, a tool that sets `retries` is run
+            again.
+
+    Example:
+        >>> from tool4py import ToolError, Toolkit, tool
+        >>> @tool
+        ... def ship(order: str) -> None:
+        ...     raise ToolError(f"There is no order {order}.", code="not_found")
+        >>> Toolkit([ship]).sync.call("ship", {"order": "A-1"}).text
+        'Error (not_found): There is no order A-1.'
     """
 
     def __init__(
@@ -80,11 +90,27 @@ class Suspend(Exception):
     Args:
         kind: The host's name for what is awaited, such as ``"question"``.
         data: What the host needs in order to get it. It is stored as JSON.
+
+    Raises:
+        DefinitionError: The kind is ``approval`` or ``outcome_unknown``, which are reserved.
+
+    Example:
+        >>> from tool4py import Suspend, Toolkit, tool
+        >>> @tool
+        ... def ask(question: str) -> str:
+        ...     raise Suspend("question", question)
+        >>> toolkit = Toolkit([ask])
+        >>> waiting = toolkit.sync.call("ask", {"question": "Which size?"}).suspension
+        >>> toolkit.sync.resume(waiting.ticket, "Large").text
+        'Large'
     """
 
     def __init__(self, kind: str, data: object = None) -> None:
         if not isinstance(kind, str) or kind in ("approval", "outcome_unknown"):
-            raise DefinitionError(f"Suspend({kind!r}): that kind is not a tool's to raise")
+            raise DefinitionError(
+                f"Suspend({kind!r}): the kind must be text, and not 'approval' or "
+                "'outcome_unknown', which are reserved; for an approval, set requires_approval"
+            )
         super().__init__(kind, data)
         self.kind = kind
         self.data = data

@@ -94,7 +94,7 @@ def test_a_forked_child_leaves_its_parents_connection_alone(empty_schema):
 
 
 def test_while_it_is_down_nothing_runs_that_needs_it(server, monkeypatch, caplog):
-    monkeypatch.setattr(module, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(module, "_RETRY_SECONDS", 0.2)
     effects = []
     early = bank(server.url, effects)
     ticket = early.call("refund").suspension.ticket
@@ -113,7 +113,7 @@ def test_while_it_is_down_nothing_runs_that_needs_it(server, monkeypatch, caplog
 
 
 def test_a_server_that_stalls_is_left_for_a_new_connection(empty_schema, monkeypatch):
-    monkeypatch.setattr(module, "_SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr(module, "_STALL_SECONDS", 0.5)
     store = module.PostgresStore(empty_schema)
     backend = store._pool.queue[-1].info.backend_pid
     os.kill(backend, signal.SIGSTOP)
@@ -159,7 +159,7 @@ for each in waiting:
 
 
 @pytest.mark.parametrize("crash", [False, True])
-def test_four_processes_race_for_500_tickets(server, tmp_path, crash):
+def test_each_of_500_tickets_runs_once_when_four_processes_race(server, tmp_path, crash):
     effects = tmp_path / "effects"
     effects.touch()
     toolkit = bank(server.url, [])

@@ -50,7 +50,7 @@ def test_a_store_that_was_cut_short_is_left_untouched(path):
 
 
 @pytest.mark.parametrize("name", ["", "missing/calls.db"])
-def test_a_path_that_cannot_be_a_file(tmp_path, name):
+def test_a_path_that_cannot_be_a_file_is_refused(tmp_path, name):
     with pytest.raises(DefinitionError, match="cannot be opened"):
         Toolkit(store=tmp_path / name)
 

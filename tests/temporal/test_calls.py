@@ -283,7 +283,7 @@ async def test_context_crosses_by_name_and_only_if_it_is_shared(remote, temporal
     assert "did not run: the caller's User differs from the worker's in: name" in result.text
 
 
-async def test_the_payload_limit(remote):
+async def test_a_message_over_the_payload_limit_is_refused(remote):
     @tool
     def echo(text: str, times: int) -> str:
         return text * times

@@ -61,7 +61,7 @@ def decorated(self, params):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("body", [plain, coroutine, generator, async_generator, decorated])
-async def test_every_kind_of_execute(body):
+async def test_execute_may_be_sync_async_or_a_generator(body):
     class RangeTool(Tool[Count]):
         execute = body
 
@@ -79,7 +79,7 @@ async def test_blocking_picks_the_thread(blocking):
     assert ((await Toolkit([where]).call("where")).data != threading.get_ident()) is blocking
 
 
-def test_names_descriptions_and_generic_bases():
+def test_names_descriptions_and_params_come_from_the_class_and_its_bases():
     class Base(Tool[P], abc.ABC):
         """Echo the
         arguments."""
@@ -170,7 +170,7 @@ class Bill:
     ],
     ids=ascii,
 )
-def test_rendering(value, text):
+def test_a_returned_value_is_rendered_as_text_and_data(value, text):
     result = call(SchemaTool("give", "", {}, lambda _: value))
     assert (result.text, result.content) == (text, [Text(text)])
 
@@ -221,14 +221,14 @@ class Deaf(Tool[Count]):
         (lambda: Skill("S", "", [Counter(), Counter()]), "already a tool named 'bump'"),
     ],
 )
-def test_wrong_definitions(make, words):
+def test_a_wrong_definition_raises_and_names_the_fix(make, words):
     toolkit = Toolkit()
     with pytest.raises(DefinitionError, match=words):
         toolkit.add(make())
     assert toolkit.tools() == []
 
 
-def test_class_methods_dataclass_tools_and_bare_generators():
+def test_class_methods_dataclasses_and_bare_generators_work_as_tools():
     class Shop:
         @classmethod
         @tool

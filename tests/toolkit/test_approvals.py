@@ -1,3 +1,4 @@
+import dataclasses
 import uuid
 from datetime import date
 from decimal import Decimal
@@ -118,7 +119,7 @@ async def test_an_approved_call_may_wait_again(store, kind):
 
 
 @pytest.mark.parametrize("ticket", ["", "0" * 32, None, 7, "\0\ud800"])
-async def test_an_unknown_ticket(bank, ticket):
+async def test_an_unknown_ticket_raises_ticket_error(bank, ticket):
     toolkit = bank.toolkit()
     for settle in (toolkit.approve, toolkit.deny, lambda t: toolkit.resume(t, 1)):
         with pytest.raises(TicketError):
@@ -218,7 +219,7 @@ async def test_a_secret_in_the_arguments_is_not_stored(tmp_path, sent):
 
 @pytest.mark.parametrize("how", ["timeout", "cancel"])
 @pytest.mark.parametrize("name", ["refund", "reset"])
-async def test_an_interrupted_approval(bank, name, how):
+async def test_an_interrupted_approval_runs_again_only_if_it_is_repeatable(bank, name, how):
     toolkit = bank.toolkit()
     ticket = await ticket_of(toolkit, name)
     if how == "cancel":
@@ -298,3 +299,19 @@ def test_a_misspelt_approval_setting_is_refused(name):
     setattr(careless, name, True)
     with pytest.raises(DefinitionError, match=f"{name} has no effect"):
         Toolkit([careless])
+
+
+@pytest.mark.parametrize("define", [attrs.define, attrs.frozen, dataclasses.dataclass(slots=True)])
+async def test_the_hosts_setting_is_found_in_a_slot(define):
+    @define
+    class Wire(Tool[ToolParam]):
+        requires_approval: bool = False
+
+        def needs_approval(self, params):
+            return False
+
+        def execute(self, params):
+            return "sent"
+
+    statuses = [(await Toolkit([Wire(each)]).call("wire")).status for each in (True, False)]
+    assert statuses == ["suspended", "ok"]

@@ -76,7 +76,7 @@ async def test_concurrency_is_bounded_and_cancelling_the_caller_cancels_tools(wa
 
 
 @pytest.mark.parametrize("anyio_backend", ["asyncio"])
-async def test_asyncios_own_cancellation_does_so_too(waiting, anyio_backend):
+async def test_asyncios_own_cancellation_cancels_the_tools(waiting, anyio_backend):
     task = asyncio.create_task(Toolkit([waiting]).call_many([ToolCall("wait")] * 100))
     await waiting.full.wait()
     task.cancel()

@@ -1,13 +1,17 @@
+import argparse
+import asyncio
 import logging
+import os
 import subprocess
 import sys
 import threading
 
 import anyio
+import attrs
 import pytest
 
 from benchmarks.memory import measure
-from tool4py import DefinitionError, ToolError, Toolkit, tool
+from tool4py import DefinitionError, SchemaTool, ToolError, Toolkit, injected, param, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -75,7 +79,7 @@ async def test_a_generator_is_closed_after_its_timeout():
     ("script", "code"),
     [(["busy", "ok"], None), (["hang", "busy"], "busy"), (["bad"], "bad")],
 )
-async def test_retries(script, code):
+async def test_only_timeouts_and_retryable_errors_are_retried(script, code):
     steps = iter(script)
 
     @tool(idempotent=True, retries=1, timeout=0.01)
@@ -94,8 +98,62 @@ def test_retries_need_a_tool_that_may_run_twice():
         Toolkit([tool(lambda: None, name="pay", retries=1)])
 
 
-async def test_memory_is_flat(monkeypatch):
+async def test_memory_does_not_grow_with_the_number_of_calls(monkeypatch):
     monkeypatch.setattr(logging.getLogger("tool4py"), "disabled", True)
     blocks = await measure(10_000)
     # One object kept for each call would be 5,000 blocks.
     assert blocks[-1] - blocks[4] < 750
+
+
+@attrs.define
+class Basket:
+    items: list[int]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("key", [None, "k"])
+async def test_each_try_gets_the_arguments_as_they_were_sent(key):
+    def drain(*lists):
+        seen.append([list(each) for each in lists])
+        for each in lists:
+            del each[:2]
+        if len(seen) < 3:
+            raise ToolError("Busy.", retryable=True)
+
+    @tool(idempotent=True, retries=2)
+    def typed(
+        basket: Basket,
+        tags: dict[str, list[int]],
+        log: list = injected(),
+        id: str = param(factory=lambda: os.urandom(4).hex()),
+    ) -> None:
+        log.append(id)
+        drain(basket.items, tags["a"])
+
+    raw = SchemaTool("raw", "", {}, lambda p: drain(p["items"]), idempotent=True, retries=2)
+    seen, log = [], []
+    arguments = {"basket": {"items": [1, 2, 3]}, "tags": {"a": [1, 2, 3]}}
+    assert (await Toolkit([typed], context=[log]).call("typed", arguments, key=key)).ok
+    assert seen == [[[1, 2, 3], [1, 2, 3]]] * 3
+    assert log == log[:1] * 3
+    seen.clear()
+    assert (await Toolkit([raw]).call("raw", {"items": [1, 2, 3]}, key=key)).ok
+    assert seen == [[[1, 2, 3]]] * 3
+
+
+def test_system_exit_in_a_subtask_does_not_end_the_shared_loop():
+    async def parse():
+        argparse.ArgumentParser().parse_args(["--unknown"])
+
+    @tool
+    async def command() -> None:
+        await asyncio.wait_for(asyncio.ensure_future(parse()), 5)
+
+    @tool
+    async def loop() -> int:
+        return id(asyncio.get_running_loop())
+
+    blocking = Toolkit([command, loop], backend="asyncio").sync
+    before = blocking.call("loop").data
+    assert "SystemExit" in blocking.call("command").text
+    assert blocking.call("loop").data == before

@@ -1,3 +1,5 @@
+import typing
+
 import attrs
 import pytest
 
@@ -29,7 +31,7 @@ async def test_the_model_can_neither_see_nor_set_a_hidden_field(field):
     assert (await toolkit.call("send", {field: "x"})).error.code == "invalid_arguments"
 
 
-async def test_nor_in_an_open_raw_schema():
+async def test_an_open_raw_schema_refuses_a_hidden_field_too():
     toolkit = Toolkit()
     raw = SchemaTool("raw", "", {"type": "object", "properties": {"region": {}}}, dict)
     toolkit.add(raw, presets={"region": "eu"})
@@ -86,3 +88,22 @@ async def test_the_fork_and_the_call_are_injected_and_inner_calls_inherit_contex
     assert result.data == [True, "c", "a@eu"]
     with pytest.raises(DefinitionError):
         await fork.call("send")
+
+
+@typing.runtime_checkable
+class Searchable(typing.Protocol):
+    def search(self, query): ...
+
+
+async def test_a_protocol_that_a_toolkit_happens_to_satisfy_comes_from_the_context():
+    class Index:
+        def search(self, query):
+            return "from the index"
+
+    @tool
+    def find(index: Searchable = injected()) -> str:
+        return index.search("tea")
+
+    assert (await Toolkit([find]).call("find", context=[Index()])).text == "from the index"
+    with pytest.raises(DefinitionError, match="needs a Searchable"):
+        await Toolkit([find]).call("find")

@@ -32,7 +32,7 @@ async def test_before_hooks_run_in_order_and_their_params_are_validated():
     assert (await call(*hooks, n=9)).error.code == "invalid_arguments"
 
 
-async def test_a_before_hook_refuses():
+async def test_a_before_hook_can_refuse_a_call():
     def refuse(call, params):
         raise ToolError("No.", code="policy")
 

@@ -41,7 +41,7 @@ async def test_a_call_id_is_no_key(bank):
 
 
 @pytest.mark.parametrize(("name", "amount"), [("pay", 6), ("put", 5), ("refund", 5)])
-async def test_another_call_conflicts(bank, name, amount):
+async def test_a_key_reused_for_another_call_conflicts(bank, name, amount):
     await bank.toolkit().call("pay", FIVE, key="k")
     result = await bank.toolkit().call(name, {"amount": amount}, key="k")
     assert (result.error.code, bank.effects) == ("key_conflict", [5])
@@ -114,7 +114,7 @@ async def test_a_duplicate_waits_while_the_lease_is_renewed(store, monkeypatch):
 
 @pytest.mark.parametrize("how", ["timeout", "cancel"])
 @pytest.mark.parametrize("name", ["pay", "put"])
-async def test_an_interrupted_call(bank, name, how):
+async def test_an_interrupted_call_runs_again_only_if_it_is_repeatable(bank, name, how):
     toolkit = bank.toolkit()
     call = functools.partial(toolkit.call, name, FIVE, key="k")
     if how == "cancel":
@@ -213,3 +213,10 @@ def test_an_empty_key_is_refused():
         Toolkit().sync.call("pay", key="")
     with pytest.raises(DefinitionError, match="key= is empty"):
         Toolkit().sync.call_many([], key="")
+
+
+async def test_an_empty_key_in_a_batch_is_refused_before_anything_runs(bank):
+    calls = [ToolCall("pay", {"amount": 1}), ToolCall("pay", {"amount": 2}, key="")]
+    with pytest.raises(DefinitionError, match="empty"):
+        await bank.toolkit().call_many(calls)
+    assert bank.effects == []

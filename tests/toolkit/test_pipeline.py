@@ -44,7 +44,7 @@ async def test_an_unknown_key_is_refused_at_any_depth():
     assert str(problem) in result.text
 
 
-async def test_an_unknown_tool():
+async def test_an_unknown_tool_gives_an_error_that_names_the_known_ones():
     result = await Toolkit([order]).call("orders")
     assert (result.error.code, result.error.suggestion) == ("unknown_tool", 'Did you mean "order"?')
 
@@ -73,7 +73,7 @@ async def test_other_exceptions_are_logged_and_only_named(error, caplog):
     assert "private" in (await raising(error, expose_errors=True).call("it")).text
 
 
-async def test_output_with_no_json_form_is_an_error():
+async def test_output_that_cannot_be_written_as_json_is_an_error():
     result = await running(lambda _: sys).call("it")
     assert result.error.code == "internal_error"
     assert "register_type" in str(result.exception)

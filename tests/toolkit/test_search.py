@@ -39,7 +39,7 @@ def names(tools):
         ("it", "it"),
     ],
 )
-def test_the_best_match(query, best):
+def test_search_ranks_the_best_match_first(query, best):
     assert names(TOOLKIT.search(query, limit=1)) == [best]
 
 
@@ -65,7 +65,7 @@ def test_a_deferred_tool_is_listed_once_found_and_only_in_that_fork():
     assert "getWeather" in names(toolkit.tools())
 
 
-def test_recall_on_real_questions(corpus):
+def test_search_finds_the_right_tool_for_most_real_questions(corpus):
     toolkit = Toolkit()
     for row in first_definitions():
         add(toolkit, row)

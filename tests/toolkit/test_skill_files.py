@@ -23,7 +23,7 @@ def read(toolkit, path, **more):
     return toolkit.sync.call("read_skill_file", {"skill": "pdf", "path": path, **more})
 
 
-def test_a_line_then_the_guide_then_the_files(toolkit):
+def test_a_skill_shows_a_line_then_its_guide_then_its_files(toolkit):
     assert "Fill forms" in toolkit.instructions()
     assert "notes" not in toolkit.instructions()
     assert not read(toolkit, "references/notes.md").ok
@@ -80,7 +80,7 @@ def test_a_key_file_is_neither_listed_nor_read(toolkit, tmp_path, name):
     assert not read(toolkit, name).ok
 
 
-def test_a_path_as_the_model_was_shown_it(toolkit, tmp_path):
+def test_a_path_is_read_as_the_model_was_shown_it(toolkit, tmp_path):
     (tmp_path / "skill/Q&A.md").write_text("answers")
     toolkit.activate("pdf")
     assert "Q&amp;A.md" in toolkit.instructions()

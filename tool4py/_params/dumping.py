@@ -37,7 +37,7 @@ def dumper(cls: type) -> _Dumper:
     for applies, make in _DUMPERS:
         if applies(cls):
             return make(cls)
-    raise TypeError(f"{cls.__qualname__} has no JSON form; teach it one with register_type()")
+    raise TypeError(f"{cls.__qualname__} cannot be written as JSON; say how with register_type()")
 
 
 def register_dumper(cls: type, write: _Dumper) -> None:

@@ -22,8 +22,8 @@ _T = TypeVar("_T")
 _Connection = psycopg.Connection[tuple[Any, ...]]
 
 _CONNECTIONS = 4
-_PATIENCE_SECONDS = 5.0
-_SILENCE_SECONDS = 10.0
+_RETRY_SECONDS = 5.0
+_STALL_SECONDS = 10.0
 _SETUP_LOCK = int.from_bytes(b"tool4py")
 _DEFAULTS = {"connect_timeout": 5, "fallback_application_name": "tool4py"}
 # A claim that a crash could undo would let its tool run twice.
@@ -119,11 +119,11 @@ class PostgresStore:
         self, work: Callable[[_Connection, bool], _T], *, retry: bool = True, slow: bool = False
     ) -> _T:
         """Do some work, and again on a new connection for as long as a restart may take."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS * retry
+        deadline = time.monotonic() + _RETRY_SECONDS * retry
         again, pause = False, 0.01
         while True:
             try:
-                return self._try(work, again, _SILENCE_SECONDS * (60 if slow else 1))
+                return self._try(work, again, _STALL_SECONDS * (60 if slow else 1))
             except queue.Empty:
                 cause = "its connections are all busy"
             except psycopg.Error as error:
@@ -140,11 +140,11 @@ class PostgresStore:
         if self._process != os.getpid():
             self._new_pool()  # A connection must not be used across a fork.
         pool = self._pool
-        connection = pool.get(timeout=_PATIENCE_SECONDS)
+        connection = pool.get(timeout=_RETRY_SECONDS)
         try:
             is_new = connection is None
             connection = connection or psycopg.connect(self._conninfo, autocommit=True)
-            with _hanging_up(connection, limit):
+            with _disconnect_after(connection, limit):
                 if is_new:
                     connection.execute(_SETTINGS)
                 if not self._is_ready:
@@ -184,15 +184,15 @@ class PostgresStore:
 
 
 @contextlib.contextmanager
-def _hanging_up(connection: _Connection, seconds: float) -> Iterator[None]:
-    """Cut the line if the block takes too long. A stalled server applies no timeout of its own."""
+def _disconnect_after(connection: _Connection, seconds: float) -> Iterator[None]:
+    """Close the socket if the block takes too long, since a stalled server applies no timeout."""
 
-    def hang_up() -> None:
+    def disconnect() -> None:
         with contextlib.suppress(OSError):
-            line.shutdown(socket.SHUT_RDWR)
+            duplicate.shutdown(socket.SHUT_RDWR)
 
-    with socket.socket(fileno=socket.dup(connection.fileno())) as line:
-        timer = threading.Timer(seconds, hang_up)
+    with socket.socket(fileno=socket.dup(connection.fileno())) as duplicate:
+        timer = threading.Timer(seconds, disconnect)
         timer.start()
         try:
             yield

@@ -36,7 +36,7 @@ class SqliteStore:
         except (sqlite3.OperationalError, OSError) as error:
             raise DefinitionError(f"the store {path} cannot be opened: {error}") from None
         except sqlite3.DatabaseError:
-            raise self._foreign() from None
+            raise self._not_a_store() from None
 
     def insert(self, row: Row) -> bool:
         values = row.ticket, row.scope, row.key, row.state, row.body, row.version, time.time()
@@ -89,7 +89,7 @@ class SqliteStore:
         except FileExistsError:
             # SQLite would take a one-byte file for an empty one, and write over it.
             if 0 < os.path.getsize(self._path) < _HEADER_BYTES:
-                raise self._foreign() from None
+                raise self._not_a_store() from None
 
     def _connect(self) -> None:
         self._lock = threading.Lock()
@@ -115,12 +115,12 @@ class SqliteStore:
             "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if owner != _APPLICATION_ID and (owner or version or tables):
-            raise self._foreign()
+            raise self._not_a_store()
         if version > FORMAT:
             raise DefinitionError(too_new(self._path, version))
         return bool(owner)
 
-    def _foreign(self) -> DefinitionError:
+    def _not_a_store(self) -> DefinitionError:
         return DefinitionError(
             f"{self._path} is not a tool4py store, or is damaged; give the path of a new file"
         )

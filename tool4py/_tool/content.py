@@ -10,14 +10,23 @@ def _size(data: bytes) -> str:
 
 @attrs.frozen
 class Text:
-    """Text that the model reads as it is."""
+    """Text that the model reads as it is.
+
+    Attributes:
+        text: The text.
+    """
 
     text: str = attrs.field(validator=instance_of(str))
 
 
 @attrs.frozen
 class Image:
-    """A picture: the bytes of its file, and their media type."""
+    """An image for the model to look at.
+
+    Attributes:
+        data: The bytes of the image's file.
+        media_type: The file's format, such as ``image/jpeg``.
+    """
 
     data: bytes = attrs.field(validator=instance_of(bytes), repr=_size)
     media_type: str = "image/png"
@@ -25,7 +34,12 @@ class Image:
 
 @attrs.frozen
 class Audio:
-    """A sound: the bytes of its file, and their media type."""
+    """A sound for the model to listen to.
+
+    Attributes:
+        data: The bytes of the sound's file.
+        media_type: The file's format, such as ``audio/mpeg``.
+    """
 
     data: bytes = attrs.field(validator=instance_of(bytes), repr=_size)
     media_type: str = "audio/wav"
@@ -33,7 +47,13 @@ class Audio:
 
 @attrs.frozen
 class File:
-    """A document: its bytes, their media type, and the name that the model sees."""
+    """A document for the model to read.
+
+    Attributes:
+        data: The bytes of the file.
+        media_type: The file's format, such as ``application/pdf``.
+        name: The file name that the model sees.
+    """
 
     data: bytes = attrs.field(validator=instance_of(bytes), repr=_size)
     media_type: str = "application/octet-stream"

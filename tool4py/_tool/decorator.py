@@ -123,9 +123,26 @@ def tool(
     or in the docstring, in Google, NumPy or Sphinx style.
 
     Args:
-        name: By default the function's.
-        description: By default its docstring, up to the first section.
-        settings: Any of `Tool`'s, such as ``read_only=True``.
+        function: The function. It is left out when ``@tool(...)`` is given settings.
+        name: What the model calls the tool. By default it is the function's name.
+        description: What the model reads to choose it. By default it is the function's
+            docstring, up to the first section.
+        settings: Any of `Tool`'s settings, such as ``read_only=True``.
+
+    Returns:
+        The tool, which can still be called as the function.
+
+    Raises:
+        DefinitionError: A parameter has no type or cannot be described, or a setting is not known.
+
+    Example:
+        >>> from tool4py import Toolkit, tool
+        >>> @tool(read_only=True)
+        ... def add(a: int, b: int = 1) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> add(1, 2), Toolkit([add]).sync.call("add", {"a": 5}).data
+        (3, 6)
     """
     if function is None:
         return functools.partial(tool, name=name, description=description, **settings)

@@ -71,16 +71,17 @@ def check_timeout(seconds: object, owner: str) -> None:
 def _check_settings(tool: Tool[Any], label: str) -> None:
     check_timeout(tool.timeout, label)
     if type(tool.retries) is not int or tool.retries < 0:
-        raise DefinitionError(f"{label}: retries must be a count")
+        raise DefinitionError(f"{label}: retries must be a whole number, 0 or more")
     if tool.retries and not (tool.read_only or tool.idempotent):
         raise DefinitionError(
             f"{label}: a retry could act twice; mark it read_only or idempotent, or drop retries"
         )
     if not isinstance(tool.requires_approval, bool) or not callable(tool.needs_approval):
         raise DefinitionError(
-            f"{label}: requires_approval is True or False, and needs_approval is a method"
+            f"{label}: requires_approval must be True or False; to decide call by call, "
+            "override the method needs_approval"
         )
-    # A slip in any other setting's name costs some comfort. In this one it would cost the guard.
+    # Only this setting's name is checked for typos, since one here would skip the approval.
     if not tool.requires_approval and type(tool).needs_approval is Tool.needs_approval:
         names = (name for owner in (tool, *type(tool).__mro__[:-1]) for name in vars(owner))
         for name in filter(_LIKE_APPROVAL.fullmatch, names):

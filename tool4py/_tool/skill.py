@@ -44,15 +44,24 @@ class Skill:
     """Tools that belong together.
 
     Args:
-        name: What the model calls it.
-        description: One line on when it is of use.
+        name: What the model calls the skill.
+        description: One line that tells the model when the skill is of use.
         tools: Tools, and objects that have ``@tool`` methods.
-        guide: How to use them. It goes into the system prompt.
-        folder: Holds its other files, which the model may read.
-
-    Attributes:
-        warnings: What was forgiven when it was loaded.
+        guide: How to use the tools. It goes into the system prompt.
+        folder: The folder that holds its other files, which the model may read.
+        warnings: The faults that were tolerated when it was loaded.
         front_matter: The other fields of its SKILL.md, such as ``license``.
+
+    Raises:
+        DefinitionError: An item is not a tool, the name is empty, or the folder does not exist.
+
+    Example:
+        >>> from tool4py import Skill, Toolkit, tool
+        >>> @tool
+        ... def track(parcel: str) -> str: ...
+        >>> shipping = Skill("shipping", "Track parcels", [track], guide="Ask for the number.")
+        >>> "Ask for the number." in Toolkit([shipping]).instructions()
+        True
     """
 
     name: str

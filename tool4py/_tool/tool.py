@@ -58,16 +58,29 @@ class Tool(Generic[P]):
     """Something that a model can call. `P` is the `ToolParam` class of its arguments.
 
     Attributes:
-        name: By default the class's name in snake case, less ``Tool``.
-        description: What the model reads to choose it. By default the class's docstring.
+        name: What the model calls it. By default it is the class's name in snake case, without
+            ``Tool`` at the end.
+        description: What the model reads to choose it. By default it is the class's docstring.
         blocking: Whether a ``def`` needs a worker thread. `False` runs a quick one inline.
-        read_only: It changes nothing.
-        idempotent: Running it twice does no more than running it once.
-        timeout: Seconds for each try. `None` takes the toolkit's.
-        retries: More tries after a timeout or a retryable `ToolError`. Only for a tool that is
-            `read_only` or `idempotent`.
-        parallel: `False` makes it run alone in a batch, in the order asked.
-        requires_approval: Every call waits for `Toolkit.approve`.
+        read_only: Whether the tool changes nothing.
+        idempotent: Whether running it twice does no more than running it once.
+        timeout: The seconds that each try may take. With `None`, the toolkit's timeout applies.
+        retries: How many more tries to make after a timeout or a retryable `ToolError`. Only a
+            tool that is `read_only` or `idempotent` may have any.
+        parallel: Whether it may run beside other calls of a batch. If not, it runs alone, in
+            the order that the model gave.
+        requires_approval: Whether every call waits for `Toolkit.approve`.
+
+    Example:
+        >>> from tool4py import Tool, Toolkit, ToolParam, param
+        >>> class GreetParam(ToolParam):
+        ...     name: str = param("Who to greet")
+        >>> class GreetTool(Tool[GreetParam]):
+        ...     "Greet somebody."
+        ...     def execute(self, params: GreetParam) -> str:
+        ...         return f"Hello, {params.name}!"
+        >>> Toolkit([GreetTool()]).sync.call("greet", {"name": "Ana"}).text
+        'Hello, Ana!'
     """
 
     if TYPE_CHECKING:
@@ -86,17 +99,29 @@ class Tool(Generic[P]):
     requires_approval: bool = False
 
     def needs_approval(self, params: P, /) -> bool | Awaitable[bool]:
-        """Whether this call must wait for approval. Override it to decide call by call."""
+        """Whether this call must wait for approval. Override it to decide call by call.
+
+        Args:
+            params: The call's params, as the hooks left them.
+
+        Returns:
+            The answer, or an awaitable of it. It is not asked for if `requires_approval` was set
+            to `True` on the instance.
+        """
         return self.requires_approval
 
     def execute(self, params: P, /) -> object:
         """Do the work: as ``def``, ``async def``, or a generator of either kind.
 
+        Args:
+            params: The validated arguments, with the hidden fields filled in.
+
         Returns:
-            Text, content blocks, or data to send as JSON.
+            Text, content blocks, data to send as JSON, or another call's `ToolResult`.
 
         Raises:
-            ToolError: To fail with words that the model reads.
+            ToolError: To fail with a message that the model reads.
+            Suspend: To wait for a result from the host.
         """
         raise NotImplementedError
 
@@ -105,10 +130,22 @@ class SchemaTool(Tool[dict[str, Any]]):
     """A tool whose arguments are described by a raw JSON Schema.
 
     Args:
-        parameters: The schema. It is judged in the draft that it names, by default 2020-12.
-        handler: Takes the validated dict. It may be of any kind that `Tool.execute` may.
-            Without one, a call suspends for the host to carry out.
-        settings: Any of `Tool`'s, such as ``read_only=True``.
+        name: What the model calls the tool.
+        description: What the model reads to choose it.
+        parameters: The schema. Its draft is the one that it names, and by default 2020-12.
+        handler: A function that takes the validated dict. It may be ``def``, ``async def`` or a
+            generator. Without a handler, each call suspends for the host to carry out.
+        settings: Any of `Tool`'s settings, such as ``read_only=True``.
+
+    Raises:
+        DefinitionError: The schema is not a mapping, or a setting is not known.
+
+    Example:
+        >>> from tool4py import SchemaTool, Toolkit
+        >>> schema = {"type": "object", "properties": {"text": {"type": "string"}}}
+        >>> shout = SchemaTool("shout", "Shout.", schema, lambda params: params["text"].upper())
+        >>> Toolkit([shout]).sync.call("shout", {"text": "hi"}).text
+        'HI'
     """
 
     def __init__(
@@ -143,5 +180,7 @@ def configure(tool: Tool[Any], settings: Mapping[str, object]) -> None:
     for setting, value in settings.items():
         if setting not in Settings.__annotations__:
             known = ", ".join(Settings.__annotations__)
-            raise DefinitionError(f"tool {tool.name!r}: no setting {setting!r}; there are {known}")
+            raise DefinitionError(
+                f"tool {tool.name!r}: there is no setting {setting!r}; the settings are {known}"
+            )
         setattr(tool, setting, value)

@@ -7,7 +7,8 @@ import attrs
 from .._tool.results import ToolResult
 
 
-@attrs.frozen
+# One is made for every call, and frozen classes are built faster without slots.
+@attrs.frozen(slots=False)
 class Completed:
     """The call has its result, ``ok`` or not. A repeat of its key gets the same result.
 

@@ -1,7 +1,8 @@
 """A claim is the right to run a tool once, and says where the outcome is recorded."""
 
+import contextlib
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 
 import attrs
 
@@ -30,14 +31,6 @@ class Claim:
     def __init__(self, run: Run, prepared: Prepared) -> None:
         self.run = run
         self.prepared = prepared
-
-    def hold(self, work: Callable[["Claim"], Awaitable[ToolResult]]) -> Awaitable[ToolResult]:
-        """Keep the claim for as long as the work lasts."""
-        return work(self)
-
-    def shield(self, work: Awaitable[ToolResult]) -> Awaitable[ToolResult]:
-        """Protect the work that follows the tool, if a cancellation would lose a stored result."""
-        return work
 
     async def complete(self, result: ToolResult) -> ToolResult:
         """Record a finished result, and return the result that stands."""
@@ -73,21 +66,16 @@ class Lease(Claim):
         if record.approved_by is not None:
             self.approval = Approval(record.data, record.requested_remotely)
 
-    async def hold(self, work: Callable[[Claim], Awaitable[ToolResult]]) -> ToolResult:
+    @contextlib.asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        """Renew the lease while the block runs. If the block raises, the call is interrupted."""
         with self.run.state.ledger.lease(self._record):
             try:
-                return await work(self)
+                yield
             except BaseException as raised:
                 if not isinstance(raised, GeneratorExit | StoreError):
                     await self._release(Record.interrupt)
                 raise
-
-    async def shield(self, work: Awaitable[ToolResult]) -> ToolResult:
-        import anyio
-
-        with anyio.CancelScope(shield=True):
-            result = await work
-        return result
 
     async def complete(self, result: ToolResult) -> ToolResult:
         record = await self._release(lambda record: record.complete(result))

@@ -10,7 +10,7 @@ from ..hooks import Hooks
 from ..outcomes import Completed, Outcome, Suspended
 from ..state import State
 from .around import apply_around_hooks
-from .claims import Claim
+from .claims import Claim, Lease
 from .completion import finish, report_cancellation
 from .execution import execute
 from .failures import Refused, error_result, is_failure
@@ -59,7 +59,11 @@ async def _run_stages(run: Run, origin: Origin) -> ToolResult:
         # Only from here on do such errors come from the store, and not from a hook.
         for_caller = origin.raises
         claim = await origin.claim(run, prepared)
-        return await claim.hold(_execute_and_record) if isinstance(claim, Claim) else claim
+        if isinstance(claim, ToolResult):
+            return claim
+        if isinstance(claim, Lease):
+            return await _execute_under_lease(claim)
+        return await _record(claim, await execute(claim))
     except BaseException as raised:
         if not is_failure(raised):
             await report_cancellation(run, raised)
@@ -70,10 +74,15 @@ async def _run_stages(run: Run, origin: Origin) -> ToolResult:
         return result
 
 
-async def _execute_and_record(claim: Claim) -> ToolResult:
-    outcome = await execute(claim)
-    # The tool has acted: from here on, a cancellation would only lose its result.
-    return await claim.shield(_record(claim, outcome))
+async def _execute_under_lease(lease: Lease) -> ToolResult:
+    import anyio
+
+    async with lease.held():
+        outcome = await execute(lease)
+        # The tool has acted: from here on, a cancellation would only lose its result.
+        with anyio.CancelScope(shield=True):
+            result = await _record(lease, outcome)
+    return result
 
 
 async def _record(claim: Claim, outcome: Outcome) -> ToolResult:

@@ -43,7 +43,7 @@ async def execute(claim: Claim) -> Outcome:
     token = running.set(run) if entry.hidden.dependencies else None
     outcome: Outcome
     try:
-        attempt = functools.partial(_send, entry.executor) if entry.executor else _call_tool
+        attempt = _call_tool if entry.executor is None else functools.partial(_send, entry.executor)
         if run.progress is None or not run.hooks.on_progress:
             outcome = await _try(claim, attempt)
         else:

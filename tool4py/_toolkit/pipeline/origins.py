@@ -105,7 +105,7 @@ class NewCall(Origin):
                 )
             if record.requested != new.requested:
                 params = await apply_before_hooks(run, read(run, record.requested))
-                prepared = prepared._replace(params=params)
+                prepared = attrs.evolve(prepared, params=params)
             if record.approved_by is not None:
                 check_approved(visible(run, prepared.params), record.digest)
             claimed = await ledger.update(record.claim(repeatable=run.entry.definition.repeatable))

@@ -1,7 +1,7 @@
 """From a call's arguments to the params that the tool will get, and whether it may get them yet."""
 
 import inspect
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 
@@ -24,7 +24,8 @@ _STALE = Failure(
 )
 
 
-class Prepared(NamedTuple):
+@attrs.define
+class Prepared:
     """A call whose arguments are valid and have passed the before hooks.
 
     Attributes:

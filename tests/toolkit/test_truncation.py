@@ -28,7 +28,7 @@ async def test_head_tail_and_totals_are_kept_within_the_limit():
 
 
 @pytest.mark.parametrize("limit", [None, len(TEXT)])
-async def test_what_fits_is_whole(limit):
+async def test_a_result_within_the_limit_is_not_truncated(limit):
     assert (await Toolkit([long], max_output=limit).call("long")).text == TEXT
 
 
