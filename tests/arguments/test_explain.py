@@ -42,7 +42,7 @@ SCHEMA = {
         ('{"counts": [NaN]}', "counts[0]: expected a finite number in a float's range, got NaN"),
     ],
 )
-def test_wording(arguments, said):
+def test_a_problem_says_what_was_expected_and_what_was_sent(arguments, said):
     assert list(map(str, validate(SCHEMA, arguments))) == [said]
 
 

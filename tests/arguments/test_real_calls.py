@@ -29,7 +29,7 @@ class FindOrdersTool(Tool[Find]):
         return params
 
 
-def test_each_kind_of_fault(corpus):
+def test_each_kind_of_fault_is_repaired_or_refused_as_recorded(corpus):
     kinds = corpus.json("arguments.json")
     raw = Toolkit([SchemaTool(kinds["name"], "", kinds["parameters"], dict, read_only=True)])
     typed = Toolkit([FindOrdersTool()])
@@ -58,7 +58,7 @@ def rescue(name, parameters, arguments):
     return Toolkit([SchemaTool(name, "", closed(parameters), dict)]).sync.call(name, arguments).data
 
 
-def test_a_small_models_faulty_calls(corpus):
+def test_a_small_models_faulty_calls_are_repaired_as_recorded(corpus):
     tools = {row["key"]: row["parameters"] for row in corpus.rows("bfcl-tools.jsonl")}
     rows = corpus.rows("small-model-calls.jsonl")
     rescued = [rescue(row["name"], tools[row["tool"]], row["arguments"]) for row in rows]

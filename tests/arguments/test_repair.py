@@ -21,8 +21,8 @@ from tool4py import (
     parse_params,
     validate,
 )
-from tool4py._arguments.formats import BASE64
-from tool4py._arguments.patterns import compile_pattern
+from tool4py._schema.formats import BASE64
+from tool4py._schema.patterns import compile_pattern
 
 
 class Place(ToolParam):
@@ -179,7 +179,7 @@ REFUSED = [
 
 
 @pytest.mark.parametrize(("sent", "meant"), MENDED, ids=ascii)
-def test_mended(make, sent, meant):
+def test_an_unambiguous_mistake_is_repaired(make, sent, meant):
     result = make().sync.call("it", sent)
     assert result.ok, result.text
     assert whole(result.data) == whole(meant)
@@ -187,7 +187,7 @@ def test_mended(make, sent, meant):
 
 
 @pytest.mark.parametrize("sent", REFUSED, ids=ascii)
-def test_refused(make, sent):
+def test_arguments_without_one_clear_repair_are_refused(make, sent):
     result = make(read_only=True).sync.call("it", sent)
     assert result.error and result.error.code == "invalid_arguments", result.text
 
@@ -196,7 +196,7 @@ def test_refused(make, sent):
     "sent",
     ["{'count': 12", '```json\n{"count": 12', json.dumps('{"count": 12'), '{"user_id": "a\nb'],
 )
-def test_cut_off_in_any_spelling(make, sent):
+def test_truncated_arguments_are_refused_in_any_spelling(make, sent):
     assert make(read_only=True).sync.call("it", sent).error.code == "truncated_arguments"
 
 
@@ -206,7 +206,7 @@ def test_prose_is_ignored_only_by_a_read_only_tool(make):
     assert "text outside the object" in make().sync.call("it", sent).text
 
 
-def test_the_name_is_mended_but_never_guessed(make):
+def test_the_name_is_repaired_but_never_guessed(make):
     [repair] = make().sync.call("functions.it<|channel|>commentary").repairs
     assert repair.endswith('was read as "it"')
     assert make().sync.call("It").error.code == "unknown_tool"
@@ -219,7 +219,7 @@ def test_without_repair_only_null_is_left_out(make):
     assert not toolkit.sync.call("functions.it").ok
 
 
-def test_only_what_cannot_be_mended_is_reported(make):
+def test_only_what_cannot_be_repaired_is_reported(make):
     sent = {
         "count": "2",
         "mode": "None",
@@ -247,7 +247,7 @@ def test_valid_arguments_are_untouched_and_no_prefix_of_them_runs(params):
 
 @settings(max_examples=100)
 @given(params, st.data())
-def test_typed_and_raw_tools_are_mended_alike(params, data):
+def test_typed_and_raw_tools_are_repaired_alike(params, data):
     sent = json.dumps(data.draw(nearly(dump_params(params))))
     raw = Toolkit([SchemaTool("it", "", json_schema(type(params)), dict)]).sync.call("it", sent)
     typed = Toolkit([echo(type(params))]).sync.call("it", sent)
@@ -275,7 +275,7 @@ def call_raw(schema, arguments, **settings):
 
 
 @pytest.mark.parametrize("repair", [True, False])
-def test_a_branch_is_mended_by_its_own_rules_alone(repair):
+def test_a_branch_is_repaired_by_its_own_rules_alone(repair):
     cat = closed(kind={"const": "cat"}, size={"type": ["integer", "null"]}, age=INT)
     dog = closed(kind={"const": "dog"}, size=INT, age=INT, tricks=INT)
     schema = closed(pet={"anyOf": [cat, dog]})
@@ -325,7 +325,7 @@ def test_the_quick_test_of_base64_agrees_with_its_pattern(text):
     assert compile_pattern(BASE64)(text) == bool(re.fullmatch(BASE64, text))
 
 
-def test_json_text_inside_recursive_unions_is_mended_once():
+def test_json_text_inside_recursive_unions_is_repaired_once():
     branches = [closed(child={"$ref": "#/$defs/node"}, **{key: INT}) for key in "xyz"]
     schema = closed(child={"$ref": "#/$defs/node"}) | {"$defs": {"node": {"anyOf": branches}}}
     sent, meant = {"x": "1"}, {"x": 1}

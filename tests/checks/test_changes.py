@@ -9,24 +9,24 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tool4py import Toolkit, param, tool, validate
-from tool4py._checks.cases import Side
+from tool4py._checks.cases import SchemaVersion
 from tool4py._checks.changes import compare_schemas
 from tool4py._checks.inclusion import gaps
-from tool4py._dialects.schemas.nodes import children
+from tool4py._schema.nodes import children
 
 INT, TEXT, NULL = {"type": "integer"}, {"type": "string"}, {"type": "null"}
 
 
 def closed(*required, **fields):
-    return {**opened(*required, **fields), "additionalProperties": False}
+    return {**unwrapped(*required, **fields), "additionalProperties": False}
 
 
-def opened(*required, **fields):
+def unwrapped(*required, **fields):
     return {"type": "object", "properties": fields, "required": list(required)}
 
 
 def tagged(tag, **fields):
-    return opened("kind", kind={"const": tag}, **fields)
+    return unwrapped("kind", kind={"const": tag}, **fields)
 
 
 def breaks(old, new):
@@ -52,7 +52,7 @@ WIDENINGS = [
     ({"propertyNames": {"enum": ["a"]}}, {"propertyNames": {"maxLength": 1}}),
     (closed(a=INT), closed(a=INT, b=INT)),
     (closed("a", a=INT), closed(a=INT)),
-    (opened(a=INT, b=INT), opened(a=INT)),
+    (unwrapped(a=INT, b=INT), unwrapped(a=INT)),
     ({**closed(a=INT), "not": {"required": ["a"]}}, {**closed(a={}), "not": {"required": ["a"]}}),
     (
         {"oneOf": [tagged("a", n=INT), tagged("b")]},
@@ -72,7 +72,7 @@ def test_a_branch_that_overlaps_breaks_one_of():
     assert breaks(closed(x={"oneOf": [INT]}), closed(x={"oneOf": [INT, {"type": "number"}]}))
 
 
-def test_recursion_under_another_name():
+def test_recursive_schemas_are_compared_whatever_their_definitions_are_named():
     def tree(name, leaf):
         ref = {"$ref": f"#/$defs/{name}"}
         return {**closed(top=ref), "$defs": {name: closed(n=leaf, kids={"items": ref})}}
@@ -92,7 +92,7 @@ def test_recursion_under_another_name():
         (timedelta(hours=9), timedelta(days=1)),
     ],
 )
-def test_bounds_that_are_stated_in_words(wrap, low, high):
+def test_bounds_in_descriptions_are_compared(wrap, low, high):
     def schema(**rules):
         def f(x=param("When", **rules)):
             """Do it."""
@@ -180,11 +180,11 @@ def test_where_no_break_is_reported_valid_calls_stay_valid():
         for old, new in (pair, pair[::-1]):
             if old != new and not breaks(old, new):
                 seen["pairs"] += 1
-                before, after = Side(old), Side(new)
+                before, after = SchemaVersion(old), SchemaVersion(new)
                 for call in ({"x": value} for value in VALUES):
-                    # `validate` compiles its schema, so it judges a sample and any suspect.
-                    suspect = not after.accepts(after.root, call)
-                    if before.accepts(before.root, call):
+                    # `validate` compiles its schema, so it checks a sample and any suspect.
+                    suspect = not after.is_valid(after.root, call)
+                    if before.is_valid(before.root, call):
                         seen["calls"] += 1
                         if suspect or random.random() < 0.02:
                             assert validate(old, call) or not validate(new, call), (old, new, call)
@@ -197,7 +197,7 @@ def test_each_real_tool_is_the_same_as_itself(corpus):
     for row in corpus.rows("mcp-tools.jsonl"):
         schema = row["parameters"]
         assert compare_schemas("t", schema, copy.deepcopy(schema)) == []
-        assert gaps(Side(schema), Side({**schema, "description": "Other"})) == []
+        assert gaps(SchemaVersion(schema), SchemaVersion({**schema, "description": "Other"})) == []
         if schema.get("additionalProperties") is False:
             wider = {**schema, "properties": {**schema.get("properties", {}), "brand_new": INT}}
             assert breaks(schema, wider) == []

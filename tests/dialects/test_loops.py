@@ -39,7 +39,7 @@ def converse(root, monkeypatch):
         thread.join()
 
 
-def test_the_openai_loop(converse):
+def test_a_tool_loop_completes_with_the_openai_sdk(converse):
     function = {"name": "days_between", "arguments": json.dumps(ARGUMENTS)}
     calling = {
         "role": "assistant",
@@ -54,7 +54,7 @@ def test_the_openai_loop(converse):
     assert requests[1]["messages"][1:] == [calling, result]
 
 
-def test_the_anthropic_loop(converse):
+def test_a_tool_loop_completes_with_the_anthropic_sdk(converse):
     thinking = {"type": "thinking", "thinking": "I should count.", "signature": "signed"}
     use = {"type": "tool_use", "id": "toolu_1", "name": "days_between", "input": ARGUMENTS}
     calling = {"role": "assistant", "content": [thinking, use]}

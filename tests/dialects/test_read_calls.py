@@ -73,7 +73,7 @@ def parsed(arguments):
     return json.loads(arguments) if isinstance(arguments, str) else arguments
 
 
-def test_the_recordings(corpus):
+def test_recorded_responses_give_their_recorded_calls(corpus):
     whole = {k: v for k, v in corpus.json("wire/expected.json").items() if not v["streamed"]}
     assert len(whole) >= 14
     for name, expected in whole.items():
@@ -180,7 +180,7 @@ def test_a_call_without_a_function_is_still_a_call():
     assert calls == [ToolCall("", None, "a"), ToolCall("sql", "x", "b")]
 
 
-def test_an_mcp_request_or_its_params():
+def test_a_call_is_read_from_an_mcp_request_or_its_params():
     from mcp import types
 
     params = {"name": "echo", "arguments": {"n": 1}}

@@ -201,7 +201,7 @@ FORMS = {
 
 @pytest.mark.parametrize("dialect", [*STRICT, "gemini"])
 @pytest.mark.parametrize("form", FORMS)
-def test_odd_forms(form, dialect):
+def test_an_unusual_schema_meets_the_providers_rules_and_keeps_its_valid_values(form, dialect):
     schema, valid, strict_in = FORMS[form]
     before = copy.deepcopy(schema)
     assert [validate(schema, json.dumps(value)) for value in valid] == [[]] * len(valid)
@@ -221,7 +221,7 @@ def test_mcp_gets_the_schema_as_it_is():
     assert one(schema, "mcp").schema == {**schema, "type": "object"}
 
 
-def test_a_flattened_root_tells_its_branches():
+def test_a_flattened_root_describes_its_branches():
     schema = one(FORMS["root union"][0], "anthropic").schema
     assert (list(schema["properties"]), schema["required"]) == (
         ["kind", "lives", "tricks"],

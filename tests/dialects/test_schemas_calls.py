@@ -25,7 +25,7 @@ def broken(dialect, adapted):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_every_real_tool_passes(real, dialect, root):
+def test_every_real_tool_meets_the_providers_rules(real, dialect, root):
     before = json.dumps(real)
     assert broken(dialect, adapt(real, dialect, False)) == []
     assert broken(dialect, adapt(real, dialect, True)) == []
@@ -56,7 +56,7 @@ def filled(value, node, root):
     return value
 
 
-def test_recorded_calls_come_through(corpus):
+def test_recorded_calls_stay_valid_under_adapted_schemas(corpus):
     tools = {row["key"]: row for row in corpus.rows("bfcl-tools.jsonl")}
     decoded = with_nulls = 0
     shut_out = []
@@ -89,7 +89,7 @@ def test_recorded_calls_come_through(corpus):
 
 @settings(max_examples=150)
 @given(params)
-def test_typed_values_come_through(params):
+def test_typed_values_stay_valid_under_adapted_schemas(params):
     cls, value = type(params), dump_params(params)
     for dialect in DIALECTS:
         for strict in (False, True):

@@ -112,7 +112,7 @@ def test_hidden_fields_are_arguments_that_the_model_cannot_see():
     assert validate(Pay, {}) == []
 
 
-def test_mistakes_in_a_declaration():
+def test_a_mistake_in_a_declaration_is_a_definition_error():
     with pytest.raises(DefinitionError, match=r"Loose\.x has no type"):
 
         class Loose(ToolParam):

@@ -126,7 +126,7 @@ class Dog(ToolParam):
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_each_type(annotation, sent, decoded, refused):
+def test_each_type_decodes_valid_values_and_refuses_others(annotation, sent, decoded, refused):
     cls = holding(annotation)
     params = parse_params(cls, {"x": sent})
     assert (params.x, type(params.x)) == (decoded, type(decoded))
@@ -192,7 +192,7 @@ def make(limit):
 
 
 @pytest.mark.parametrize("style", ["future", "quoted", *["lazy"] * (sys.version_info >= (3, 14))])
-def test_local_classes_that_name_each_other(style, monkeypatch):
+def test_local_classes_may_name_each_other(style, monkeypatch):
     module = types.ModuleType("local_classes")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     header = "from __future__ import annotations" if style == "future" else ""
@@ -206,7 +206,7 @@ def test_local_classes_that_name_each_other(style, monkeypatch):
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="the type statement is new in Python 3.12")
-def test_type_aliases():
+def test_type_aliases_are_resolved():
     namespace = {"__name__": __name__}
     exec("type Nest[T] = T | list[Nest[T]]", namespace)
     cls = holding(namespace["Nest"][int])
@@ -256,7 +256,7 @@ def test_hidden_fields_are_not_nested():
         json_schema(holding(Secretive))
 
 
-def test_register_type():
+def test_a_registered_type_is_validated_decoded_and_dumped():
     class Ratio(Fraction):
         pass
 

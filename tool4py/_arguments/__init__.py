@@ -1,1 +1,1 @@
-"""From JSON text to a valid value: parsing, validation and the wording of problems."""
+"""From JSON text to a valid value: parsing, repair, and the wording of problems."""

@@ -1,4 +1,4 @@
-"""The way from what a model sent to what a tool receives."""
+"""From the arguments that a model sent to the params that a tool receives."""
 
 from collections.abc import Callable, Collection, Container, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import attrs
 
 from .._errors import InvalidArguments, Problem
-from .._schema.values import Schema, plain
+from .._schema.patterns import reset_time_limit
+from .._schema.values import Schema, without_numerals
 from .explain import find_problems, unknown_key
 from .parsing import (
     MAX_BYTES,
@@ -17,11 +18,10 @@ from .parsing import (
     to_bytes,
     too_deep,
 )
-from .patterns import renew_budget
 from .wording import did_you_mean, format_path, show
 
 if TYPE_CHECKING:
-    from .judge import Judge
+    from .._schema.compiled import CompiledSchema
 
 Hidden = Mapping[str, object]
 
@@ -34,14 +34,15 @@ class Contract(Protocol):
         """What the model is shown."""
 
     @property
-    def judge(self) -> "Judge": ...
+    def compiled(self) -> "CompiledSchema":
+        """The schema, ready for validation."""
 
     @property
     def shortcut(self) -> Callable[[Any, Hidden], Any] | None:
-        """Validates and decodes in one pass, and raises anything at all when in doubt."""
+        """Validates and decodes in one pass. If it raises anything, the slow path runs."""
 
     def decode(self, value: Any, hidden: Hidden, integers: Container[int]) -> Any:
-        """Decode a value that the judge has accepted, or raise `InvalidArguments`."""
+        """Decode a value that is valid under the schema, or raise `InvalidArguments`."""
 
     def visible_values(self, params: Any, hidden: Hidden) -> dict[str, object]:
         """The values in decoded params that the model gives, by their names on the wire."""
@@ -61,21 +62,21 @@ class RawContract:
     def __init__(
         self, schema: Schema, presets: Collection[str] = (), *, any_value: bool = False
     ) -> None:
-        from .judge import Judge
+        from .._schema.compiled import CompiledSchema
 
         self.schema = _without(schema, presets) if presets else schema
-        self.judge = Judge(self.schema)
+        self.compiled = CompiledSchema(self.schema)
         self._presets = presets
         self._any_value = any_value
 
     def decode(self, value: Any, hidden: Hidden, integers: Container[int]) -> Any:
         if self._any_value:
-            return plain(value, integers)
+            return without_numerals(value, integers)
         if not isinstance(value, dict):
             raise refusal(f"expected an object, got {show(value)}")
         if self._presets:
             self._refuse_presets(value)
-        return {**plain(value, integers), **hidden}
+        return {**without_numerals(value, integers), **hidden}
 
     def visible_values(self, params: Any, hidden: Hidden) -> dict[str, object]:
         return {key: value for key, value in params.items() if key not in hidden}
@@ -88,7 +89,7 @@ class RawContract:
 
     def _refuse_presets(self, keys: Collection[str]) -> None:
         """An open schema would let a preset's key through."""
-        from .rereadings import same_but_for_style
+        from .coercions import same_but_for_style
 
         known = self.schema.get("properties", ())
         if sent := [k for k in keys if k not in known and same_but_for_style(k, self._presets)]:
@@ -110,12 +111,12 @@ def _without(schema: Schema, keys: Collection[str]) -> Schema:
 
 @attrs.define
 class Leniency:
-    """How much is forgiven.
+    """Which mistakes in the arguments are tolerated.
 
     Attributes:
-        repair: Without it, only the ``null``s of strict modes are.
-        prose: Whether text round the object may be ignored.
-        names: What the tool is called.
+        repair: Whether to repair them. If not, only the ``null``s of strict modes are tolerated.
+        prose: Whether text around the object may be ignored.
+        names: The names of the tool.
     """
 
     repair: bool = True
@@ -136,35 +137,36 @@ def read_arguments(
         InvalidArguments: They do not fit the contract.
     """
     data = to_bytes(arguments, limit)
-    renew_budget()
+    reset_time_limit()
     if (shortcut := contract.shortcut) is not None:
         try:
             return shortcut(parse_quickly(data), hidden), []
         except Exception:
-            pass  # The long way finds the same fault, and can say what it is.
+            pass  # The slow path finds the same fault, and can say what it is.
     try:
-        return _read_slowly(contract, data, hidden, leniency)
+        return _validate_and_repair(contract, data, hidden, leniency)
     except RecursionError:
         raise too_deep() from None
 
 
-def _read_slowly(
+def _validate_and_repair(
     contract: Contract, data: bytes, hidden: Hidden, leniency: Leniency | None
 ) -> tuple[Any, list[str]]:
-    from .lenient import read_leniently
-    from .repair import mend
+    from .._schema.validator import Validator
+    from .repair import repair
+    from .text_repair import read_leniently
 
     if leniency and leniency.repair:
         value, repairs = read_leniently(data, allow_prose=leniency.prose)
     else:
         value, repairs = parse_exactly(data), []
-    hearing = contract.judge.hearing()
-    if not hearing.accepts(contract.judge.root, value):
+    validator = Validator(contract.compiled)
+    if not validator.is_valid(contract.compiled.root, value):
         if leniency:
-            reading = mend(hearing, value, leniency.names, nulls_only=not leniency.repair)
-            value = reading.value
-            repairs += reading.repairs
+            repaired = repair(validator, value, leniency.names, nulls_only=not leniency.repair)
+            value = repaired.value
+            repairs += repaired.repairs
             check_depth(value)
-        if problems := find_problems(hearing, value):
+        if problems := find_problems(validator, value):
             raise InvalidArguments(problems)
-    return contract.decode(value, hidden, hearing.integers), repairs
+    return contract.decode(value, hidden, validator.integers), repairs

@@ -1,16 +1,16 @@
-"""From the judge's errors to problems that a model can act on."""
+"""From the validator's errors to problems that a model can act on."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from .._errors import MAX_PROBLEMS, Problem
-from .._schema.values import Schema, has_type, identity
-from .formats import FORMATS, PATTERN_WORDING
+from .._schema.formats import FORMATS, PATTERN_WORDING
+from .._schema.values import Node, Schema, equality_key, has_type
 from .wording import Path, clip, did_you_mean, format_path, listing, show
 
 if TYPE_CHECKING:
-    from .hearing import Hearing, Node
+    from .._schema.validator import Validator
 
 _SUGGESTIONS = 50
 
@@ -40,9 +40,9 @@ _SIZES = {
 }
 
 
-def find_problems(hearing: "Hearing", value: object) -> list[Problem]:
+def find_problems(validator: "Validator", value: object) -> list[Problem]:
     """Everything that is wrong with a value, each thing once."""
-    found = _Explainer(hearing).problems(hearing.judge.root, value, ())
+    found = _Explainer(validator).problems(validator.schema.root, value, ())
     return list(dict.fromkeys(islice(found, MAX_PROBLEMS)))
 
 
@@ -55,28 +55,30 @@ def unknown_key(node: Schema) -> str:
 
 
 class _Explainer:
-    def __init__(self, hearing: "Hearing") -> None:
-        self._hearing = hearing
+    def __init__(self, validator: "Validator") -> None:
+        self._validator = validator
         self._suggestions_left = _SUGGESTIONS
         self._unknown_key: dict[int, str] = {}
 
-    def problems(self, node: "Node", value: object, path: Path) -> Iterator[Problem]:
+    def problems(self, node: Node, value: object, path: Path) -> Iterator[Problem]:
         mistyped = None
-        for error in self._hearing.errors(node, value):
+        for error in self._validator.errors(node, value):
             where = (*path, *error.path)
             at: Any = error.schema
             keyword = str(error.validator)
             if where == mistyped and keyword in ("enum", "const"):
                 continue
             if keyword == "$ref":
-                yield from self.problems(self._hearing.judge.target(at), error.instance, where)
+                yield from self.problems(
+                    self._validator.schema.resolver.target(at), error.instance, where
+                )
             elif keyword in ("anyOf", "oneOf"):
                 yield from self._union(at[keyword], error.instance, where)
             else:
                 mistyped = where if keyword == "type" else mistyped
-                yield Problem(format_path(where), *self._word(keyword, at, error, where))
+                yield Problem(format_path(where), *self._message(keyword, at, error, where))
 
-    def _word(self, keyword: str, node: Any, error: Any, path: Path) -> tuple[str, str | None]:
+    def _message(self, keyword: str, node: Any, error: Any, path: Path) -> tuple[str, str | None]:
         value = error.instance
         if node is False:
             return f"no value is allowed here, got {show(value)}", None
@@ -92,7 +94,7 @@ class _Explainer:
         if keyword in _SIZES:
             return f"expected {_SIZES[keyword].format(node[keyword])}, got {len(value)}", None
         if keyword == "uniqueItems":
-            repeated = value[self._hearing.first_repeat(value)]
+            repeated = value[self._validator.first_repeat(value)]
             return f"items must differ, but {show(repeated)} is repeated", None
         if keyword in _RULES:
             return f"expected {_RULES[keyword](node, keyword)}, got {show(value)}", None
@@ -100,9 +102,9 @@ class _Explainer:
             return clip(error.message, 200), None
         return f"{show(value)} breaks the rule {keyword}: {show(node[keyword])}", None
 
-    def _union(self, branches: list["Node"], value: Any, path: Path) -> Iterator[Problem]:
+    def _union(self, branches: list[Node], value: Any, path: Path) -> Iterator[Problem]:
         """Explain by the branch that the model most likely had in mind."""
-        if any(self._hearing.accepts(branch, value) for branch in branches):
+        if any(self._validator.is_valid(branch, value) for branch in branches):
             message = f"{show(value)} fits more than one of the allowed forms; it must fit one"
             yield Problem(format_path(path), message)
             return
@@ -118,33 +120,33 @@ class _Explainer:
                 yield Problem(format_path((*path, key)), message)
                 return
             pairs = zip(fitting, nodes, strict=True)
-            fitting = [branch for branch, tag in pairs if self._hearing.accepts(tag, value[key])]
+            fitting = [branch for branch, tag in pairs if self._validator.is_valid(tag, value[key])]
             if not fitting:
                 yield Problem(format_path((*path, key)), *self._mismatch(nodes, value[key]))
                 return
         nearest = min(fitting, key=lambda branch: self._distance(branch, value))
         yield from self.problems(nearest, value, path)
 
-    def _distance(self, branch: "Node", value: object) -> int:
-        errors = islice(self._hearing.errors(self._resolve(branch), value), 20)
+    def _distance(self, branch: Node, value: object) -> int:
+        errors = islice(self._validator.errors(self._resolve(branch), value), 20)
         return sum(2 if error.validator == "additionalProperties" else 1 for error in errors)
 
-    def _tags(self, branches: list["Node"]) -> tuple[str, list["Node"]] | None:
+    def _tags(self, branches: list[Node]) -> tuple[str, list[Node]] | None:
         """The key whose value tells the branches apart, and each branch's node for it."""
         members = [self._resolve(branch).get("properties", {}) for branch in branches]
         for key in members[0] if len(members) > 1 else ():
             nodes = [member.get(key, True) for member in members]
             choices = [self._choices(node) for node in nodes]
-            if all(choices) and len(set(map(identity, choices))) > 1:
+            if all(choices) and len(set(map(equality_key, choices))) > 1:
                 return key, nodes
         return None
 
-    def _mismatch(self, nodes: list["Node"], value: object) -> tuple[str, str | None]:
+    def _mismatch(self, nodes: list[Node], value: object) -> tuple[str, str | None]:
         choices = [choice for node in nodes for choice in self._choices(node)]
         suggestion = self._suggest(value, choices) if choices else None
         return f"expected {self._describe({'anyOf': nodes})}, got {show(value)}", suggestion
 
-    def _describe(self, node: "Node") -> str:
+    def _describe(self, node: Node) -> str:
         node = self._resolve(node)
         if branches := node.get("anyOf") or node.get("oneOf"):
             if all(map(self._choices, branches)):
@@ -158,13 +160,13 @@ class _Explainer:
         ]
         return " or ".join(words) or "a value"
 
-    def _choices(self, node: "Node") -> list[Any]:
+    def _choices(self, node: Node) -> list[Any]:
         node = self._resolve(node)
         return [node["const"]] if "const" in node else node.get("enum", [])
 
-    def _resolve(self, node: "Node") -> Schema:
+    def _resolve(self, node: Node) -> Schema:
         while isinstance(node, dict) and "$ref" in node:
-            node = self._hearing.judge.target(node)
+            node = self._validator.schema.resolver.target(node)
         return node if isinstance(node, dict) else _ANYTHING
 
     def _suggest(self, sent: object, candidates: Iterable[object]) -> str | None:

@@ -84,7 +84,7 @@ def check_depth(value: object) -> None:
     raise too_deep()
 
 
-class Malformed(InvalidArguments):
+class MalformedJson(InvalidArguments):
     """The text is not JSON, as opposed to JSON that holds something unacceptable."""
 
 
@@ -125,15 +125,15 @@ _LONE_SURROGATE = "the arguments hold a lone surrogate, which is half of a chara
 def _explain(complaint: str, data: bytes) -> InvalidArguments:
     if complaint.startswith("Detected duplicate key"):
         repeated = clip(complaint.removeprefix("Detected duplicate key "), 100)
-        return Malformed([Problem("", f"a key is given twice: {repeated}")])
+        return MalformedJson([Problem("", f"a key is given twice: {repeated}")])
     if complaint.startswith("recursion limit"):
         return too_deep()
     if complaint.startswith("number out of range"):
         return refusal("a number has too many digits")
     if "surrogate" in complaint or "end of hex escape" in complaint:
-        return Malformed([Problem("", _LONE_SURROGATE)])
+        return MalformedJson([Problem("", _LONE_SURROGATE)])
     if not data.strip():
-        return Malformed([Problem("", "expected a JSON object, got empty text")])
+        return MalformedJson([Problem("", "expected a JSON object, got empty text")])
     if complaint.startswith("EOF"):
-        return Malformed(cut_off().problems, "truncated_arguments")
-    return Malformed([Problem("", f"the arguments are not valid JSON: {clip(complaint, 100)}")])
+        return MalformedJson(cut_off().problems, "truncated_arguments")
+    return MalformedJson([Problem("", f"the arguments are not valid JSON: {clip(complaint, 100)}")])

@@ -8,24 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from .._arguments.formats import FORMATS
-from .._arguments.patterns import compile_pattern
-from .._dialects.schemas.canonical import canonical
-from .._dialects.schemas.nodes import ASSERTIONS, DEFS, NEVER, rebuilt, types_of
+from .._schema.branches import Branch, expand
+from .._schema.canonical import canonical
+from .._schema.formats import FORMATS
+from .._schema.nodes import ASSERTIONS, NEVER, item_nodes, member_nodes, rebuilt, types_of
+from .._schema.references import Resolver, resolve_local
 from .._schema.values import Numeral, Schema, type_name
-from .stated import bounds_of
+from .prose_constraints import bounds_of
 
 if TYPE_CHECKING:
-    from .._arguments.judge import Judge
+    from .._schema.compiled import CompiledSchema
 
 # No value is of two kinds: "number" is a number that is not an integer.
 KINDS = ("object", "array", "string", "integer", "number", "boolean", "null")
 BOUNDS = "x-bounds"
 _KEPT = (ASSERTIONS - {"contentSchema"}) | {"$defs"}
 _IN_PLACE = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas"}
-_MOST = 256
-
-Nodes = tuple[Schema, ...]
+_MAX_VALUES = 256
 
 
 @attrs.frozen(eq=False)
@@ -33,7 +32,7 @@ class Case:
     """The values of one kind that satisfy all of some nodes."""
 
     kind: str
-    nodes: Nodes
+    nodes: Branch
 
     def settings(self, keyword: str) -> list[Any]:
         return [node[keyword] for node in self.nodes if keyword in node]
@@ -53,71 +52,61 @@ class Case:
             for node in self.nodes
         )
 
-    def member(self, key: str) -> Nodes:
-        return tuple(child for node in self.nodes for child in member(node, key))
+    def member(self, key: str) -> Branch:
+        return tuple(child for node in self.nodes for child in member_nodes(node, key))
 
-    def item(self, position: int) -> Nodes:
-        return tuple(child for node in self.nodes for child in item(node, position))
+    def item(self, position: int) -> Branch:
+        return tuple(child for node in self.nodes for child in item_nodes(node, position))
 
-    def edge(self, sign: int) -> tuple[float, bool]:
-        """The least of the numbers times `sign`, and whether it is itself left out."""
+    def bound(self, sign: int) -> tuple[float, bool]:
+        """The lower bound of the numbers times `sign`, and whether that bound is exclusive."""
         name = "Minimum" if sign > 0 else "Maximum"
-        edges = [(sign * limit, False) for limit in self.settings(name.lower())]
-        edges += [(sign * limit, True) for limit in self.settings(f"exclusive{name}")]
-        limit, excluded = max(edges, default=(-math.inf, False))
-        if edges and self.kind == "integer":
+        bounds = [(sign * limit, False) for limit in self.settings(name.lower())]
+        bounds += [(sign * limit, True) for limit in self.settings(f"exclusive{name}")]
+        limit, excluded = max(bounds, default=(-math.inf, False))
+        if bounds and self.kind == "integer":
             return math.floor(limit) + 1 if excluded else math.ceil(limit), False
         return limit, excluded
 
 
-class Side:
-    """One version of a tool's schema, less all that has no bearing on which calls are valid."""
+class SchemaVersion:
+    """One version of a tool's schema, without the keywords that do not affect validation."""
 
     def __init__(self, schema: Schema) -> None:
-        self.root = _bare(canonical(json.loads(json.dumps(schema), parse_float=_number)))
+        self.root = _normalized(canonical(json.loads(json.dumps(schema), parse_float=_number)))
+        self._resolver = Resolver(self.root)
 
     @functools.cached_property
-    def _judge(self) -> "Judge":
-        from .._arguments.judge import Judge  # Slow to import.
+    def _compiled(self) -> "CompiledSchema":
+        from .._schema.compiled import CompiledSchema  # Slow to import.
 
-        return Judge(self.root, trusted=True)
+        return CompiledSchema(self.root, trusted=True)
 
     @functools.cached_property
-    def _twins(self) -> dict[int, Any]:
-        """For each node, the judge's copy of it."""
-        return dict(_paired(self.root, self._judge.root))
+    def _compiled_nodes(self) -> dict[int, Any]:
+        """For each node, the compiled schema's copy of it."""
+        return dict(_paired(self.root, self._compiled.root))
 
-    def accepts(self, node: Schema, value: object) -> bool:
-        return self._judge.hearing().accepts(self._twins.get(id(node), node), value)
+    def is_valid(self, node: Schema, value: object) -> bool:
+        from .._schema.validator import Validator
+
+        return Validator(self._compiled).is_valid(self._compiled_nodes.get(id(node), node), value)
 
     def has_bounds(self, node: Schema) -> bool:
-        """Whether a bound in words may apply to a value of this node."""
+        """Whether a bound in a description may apply to a value of this node."""
         beside = [part for word in ("allOf", "anyOf", "oneOf") for part in node.get(word, ())]
-        beside += [self.target(node["$ref"])] if "$ref" in node else []
+        beside += [resolve_local(self.root, node["$ref"])] if "$ref" in node else []
         return BOUNDS in node or any(map(self.has_bounds, beside))
-
-    def target(self, ref: str) -> Schema:
-        return self.root if ref == "#" else self.root["$defs"][ref.removeprefix(DEFS)]
 
     def cases(self, nodes: Sequence[Schema]) -> list[Case]:
         """Cases that hold every value which satisfies all the nodes, and perhaps others."""
-        ways: list[Nodes] = [()]
-        for each in nodes:
-            ways = _both(ways, self._ways(each))
+        # Extra values can only add to the breaking changes that are reported, which is safe.
         return [
-            Case(kind, way)
-            for way in ways
+            Case(kind, branch)
+            for branch in expand(self._resolver, nodes, widen=True)
             for kind in KINDS
-            if all(allows(node, kind) for node in way)
+            if all(allows(node, kind) for node in branch)
         ]
-
-    def _ways(self, node: Schema) -> list[Nodes]:
-        parts = [self._ways(part) for part in node.get("allOf", ())]
-        if "$ref" in node:
-            parts.append(self._ways(self.target(node["$ref"])))
-        for union in filter(None, map(node.get, ("anyOf", "oneOf"))):
-            parts.append([way for branch in union for way in self._ways(branch)])
-        return functools.reduce(_both, parts, [(node,)])
 
     def values(self, case: Case) -> list[Any] | None:
         """All the values of a case, if they are few."""
@@ -127,13 +116,13 @@ class Side:
         elif case.kind in ("null", "boolean"):
             candidates = [None] if case.kind == "null" else [False, True]
         elif case.kind == "integer":
-            lowest, highest = case.edge(1)[0], -case.edge(-1)[0]
-            if highest >= lowest + _MOST:
+            lowest, highest = case.bound(1)[0], -case.bound(-1)[0]
+            if highest >= lowest + _MAX_VALUES:
                 return None
             candidates = range(int(lowest), int(highest) + 1)
         else:
             return None
-        return [value for value in candidates if all(self.accepts(n, value) for n in case.nodes)]
+        return [value for value in candidates if all(self.is_valid(n, value) for n in case.nodes)]
 
 
 def allows(node: Schema, kind: str) -> bool:
@@ -146,33 +135,13 @@ def allows(node: Schema, kind: str) -> bool:
     return kind in types or (kind == "integer" and "number" in types)
 
 
-def member(node: Schema, key: str) -> list[Schema]:
-    """The nodes that a node applies to a key's value."""
-    found = [node["properties"][key]] if key in node.get("properties", ()) else []
-    found += [v for p, v in node.get("patternProperties", {}).items() if compile_pattern(p)(key)]
-    return found or ([node["additionalProperties"]] if "additionalProperties" in node else [])
-
-
-def item(node: Schema, position: int) -> list[Schema]:
-    """The nodes that a node applies to an array's item."""
-    if position < len(node.get("prefixItems", ())):
-        return [node["prefixItems"][position]]
-    return [node["items"]] if "items" in node else []
-
-
-def _both(first: list[Nodes], second: list[Nodes]) -> list[Nodes]:
-    if min(len(first), len(second)) > 1 and len(first) * len(second) > _MOST:
-        return first  # To forget a rule only adds values, which is the safe side.
-    return [one + other for one in first for other in second]
-
-
 def _number(digits: str) -> float:
     whole = Numeral(digits).whole
     return float(digits) if whole is None else whole
 
 
-def _bare(source: Schema) -> Schema:
-    node = rebuilt({key: setting for key, setting in source.items() if key in _KEPT}, _bare)
+def _normalized(source: Schema) -> Schema:
+    node = rebuilt({key: setting for key, setting in source.items() if key in _KEPT}, _normalized)
     if "unevaluatedProperties" in node and not node.keys() & _IN_PLACE:
         node.setdefault("additionalProperties", node.pop("unevaluatedProperties"))
     if isinstance(node.get("additionalProperties"), bool):

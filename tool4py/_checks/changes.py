@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import attrs
 
-from .._schema.values import Schema, identity
-from .cases import Side
+from .._schema.values import Schema, equality_key
+from .cases import SchemaVersion
 from .inclusion import gaps
 
 
@@ -50,10 +50,10 @@ def compare(old: Mapping[str, Signature], new: Mapping[str, Signature]) -> list[
 
 def compare_schemas(tool: str, old: Schema, new: Schema) -> list[Change]:
     """The changes to one tool's parameters. If none is breaking, every valid call stays valid."""
-    if identity(old) == identity(new):
+    if equality_key(old) == equality_key(new):
         return []
     try:
-        before, after = Side(old), Side(new)
+        before, after = SchemaVersion(old), SchemaVersion(new)
         lost, gained = gaps(before, after), gaps(after, before)
     except RecursionError:
         return [Change(tool, "", "changed, and nested too deeply to compare", True)]

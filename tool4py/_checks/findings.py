@@ -1,4 +1,4 @@
-"""What a provider would refuse in a toolkit, and what a model would stumble over."""
+"""What a provider would refuse in a toolkit, and what a model would find confusing."""
 
 import json
 import re
@@ -9,14 +9,22 @@ import attrs
 
 from .._dialects import provider_of
 from .._dialects.schemas import adapt
-from .._dialects.schemas.canonical import canonical
-from .._dialects.schemas.nodes import children, target, types_of
 from .._params.dumping import dump
+from .._schema.canonical import canonical
+from .._schema.nodes import children, types_of
+from .._schema.references import resolve_local
 from .._schema.values import Schema
 from .._tool.definition import Definition
-from .words import estimate_tokens, is_vague, lookalikes, sounds_secret, tells_apart, words
+from .heuristics import (
+    distinguishes,
+    estimate_tokens,
+    is_vague,
+    looks_like_secret,
+    near_duplicates,
+    words,
+)
 
-_MOST_TOOLS = {"openai": 128, "gemini": 512}
+_MAX_TOOLS = {"openai": 128, "gemini": 512}
 _ITEMS = ("prefixItems", "items")
 _VALUES = ("patternProperties", "additionalProperties")
 _ANTHROPIC_FIELD = re.compile(r"[A-Za-z0-9_.-]{1,64}")
@@ -24,7 +32,7 @@ _ANTHROPIC_FIELD = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 @attrs.frozen
 class Finding:
-    """Something to mend if it `fails`, and otherwise something to know."""
+    """An error to fix if `fails` is set, and otherwise a note."""
 
     kind: str
     tool: str
@@ -54,8 +62,8 @@ def review(tools: Sequence[Definition]) -> Iterator[Finding]:
         yield from _review_fields(tool)
     fields = {tool.name: set(tool.contract.schema.get("properties", ())) for tool in tools}
     texts = {tool.name: tool.description for tool in tools}
-    for name, other, share in lookalikes(texts):
-        apart = tells_apart((name, other), (texts[name], texts[other]))
+    for name, other, share in near_duplicates(texts):
+        apart = distinguishes((name, other), (texts[name], texts[other]))
         fails = not apart and (share == 1 or fields[name] == fields[other])
         message = f"near-duplicate of {other}; merge them, or say how they differ"
         yield Finding("duplicate", name, message, fails)
@@ -69,7 +77,7 @@ def review_for(
     strict: bool,
 ) -> Iterator[Finding]:
     """The findings for one provider. `listed` are the tools that share the first request."""
-    if len(listed) > (most := _MOST_TOOLS.get(dialect, len(listed))):
+    if len(listed) > (most := _MAX_TOOLS.get(dialect, len(listed))):
         message = f"refused: {len(listed)} tools in a request, over {most}; add some as deferred"
         yield Finding("refused", "", message, dialect=dialect)
     allowed_name = provider_of(dialect).NAME
@@ -95,38 +103,38 @@ def review_for(
 def _review_fields(tool: Definition) -> Iterator[Finding]:
     root = canonical(tool.contract.schema)
     for path, key, field in _fields(root):
-        parts = list(_in_place(root, field, set()))
-        said = next((part["description"] for part in parts if part.get("description")), "")
-        if _is_secret(key, said, parts):
+        parts = list(_same_value_nodes(root, field, set()))
+        description = next((part["description"] for part in parts if part.get("description")), "")
+        if _is_secret(key, description, parts):
             message = "looks like a secret, but the model sees it; use secret=True and a preset"
             yield Finding("secret", tool.name, message, path=path)
-        if not said.strip():
+        if not description.strip():
             # A tag has one value, so there is nothing to explain.
             if "const" not in field and len(field.get("enum", ())) != 1:
                 at_top = path == key
                 yield Finding("description", tool.name, "no description", fails=at_top, path=path)
-        elif is_vague(key, said):
+        elif is_vague(key, description):
             message = "vague description; it adds nothing to the name"
             yield Finding("description", tool.name, message, fails=False, path=path)
 
 
-def _is_secret(key: str, said: str, parts: list[Schema]) -> bool:
+def _is_secret(key: str, description: str, parts: list[Schema]) -> bool:
     types = {name for part in parts for name in types_of(part)}
     if (types and "string" not in types) or any("enum" in part for part in parts):
         return False
     marked = any(part.get("writeOnly") or part.get("format") == "password" for part in parts)
-    return marked or sounds_secret(key, said)
+    return marked or looks_like_secret(key, description)
 
 
-def _in_place(root: Schema, node: Schema, seen: set[str]) -> Iterator[Schema]:
+def _same_value_nodes(root: Schema, node: Schema, seen: set[str]) -> Iterator[Schema]:
     """A node, and those that describe the same value."""
     yield node
     if (ref := node.get("$ref")) and ref not in seen:
         seen.add(ref)
-        yield from _in_place(root, target(root, ref), seen)
+        yield from _same_value_nodes(root, resolve_local(root, ref), seen)
     for keyword in ("allOf", "anyOf", "oneOf"):
         for part in node.get(keyword, ()):
-            yield from _in_place(root, part, seen)
+            yield from _same_value_nodes(root, part, seen)
 
 
 def _fields(root: Schema) -> Iterator[tuple[str, str, Schema]]:
@@ -134,7 +142,7 @@ def _fields(root: Schema) -> Iterator[tuple[str, str, Schema]]:
     waiting, seen, paths = deque([("", root)]), {"#"}, set()
     while waiting:
         path, node = waiting.popleft()
-        for part in _in_place(root, node, seen):
+        for part in _same_value_nodes(root, node, seen):
             for key, field in part.get("properties", {}).items():
                 inner = f"{path}.{key}" if path else key
                 if inner not in paths and "not" not in field:

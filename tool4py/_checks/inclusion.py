@@ -11,10 +11,11 @@ from typing import Any
 import attrs
 
 from .._arguments.wording import show
-from .._dialects.schemas.nodes import NEVER, children, rebuilt, without
-from .._schema.values import Schema, identity, is_multiple
-from .cases import BOUNDS, Case, Side, allows, item, member
-from .stated import implies
+from .._schema.nodes import NEVER, children, item_nodes, member_nodes, rebuilt, without
+from .._schema.references import resolve_local
+from .._schema.values import Schema, equality_key, is_multiple
+from .cases import BOUNDS, Case, SchemaVersion, allows
+from .prose_constraints import implies
 
 _OBJECT: Schema = {"type": ["object"]}
 _STRING: Schema = {"type": ["string"]}
@@ -35,7 +36,7 @@ _OPAQUE = {
     ("dependentSchemas",): "object",
 }
 _UNEVALUATED = {"object": "unevaluatedProperties", "array": "unevaluatedItems"}
-_MOST_GAPS = 200
+_MAX_GAPS = 200
 
 
 @attrs.frozen
@@ -43,8 +44,8 @@ class Gap:
     """Values that one schema takes and the other may not.
 
     Attributes:
-        lost: How to say it, if the one that takes them is the earlier.
-        gained: How to say it, if it is the later.
+        lost: The message, if the schema that takes them is the earlier version.
+        gained: The message, if it is the later version.
         path: Where in the arguments, as ``.items[].quantity``.
     """
 
@@ -53,9 +54,9 @@ class Gap:
     path: str = ""
 
 
-def gaps(old: Side, new: Side) -> list[Gap]:
+def gaps(old: SchemaVersion, new: SchemaVersion) -> list[Gap]:
     """Nothing, if every call that is valid under `old` is valid under `new`."""
-    return _Proof(old, new).within((old.root, _OBJECT), new.root)
+    return _InclusionProof(old, new).within((old.root, _OBJECT), new.root)
 
 
 def _rule(rule: str) -> Gap:
@@ -75,12 +76,12 @@ def _listed(values: Sequence[object]) -> str:
     return f"{first} and {len(values) - 5} more" if len(values) > 5 else first
 
 
-def _under(step: str, found: Sequence[Gap]) -> list[Gap]:
+def _prefixed(step: str, found: Sequence[Gap]) -> list[Gap]:
     return [attrs.evolve(gap, path=step + gap.path) for gap in found]
 
 
-class _Proof:
-    def __init__(self, old: Side, new: Side) -> None:
+class _InclusionProof:
+    def __init__(self, old: SchemaVersion, new: SchemaVersion) -> None:
         self._old = old
         self._new = new
         self._held: dict[Hashable, None] = {}
@@ -92,8 +93,8 @@ class _Proof:
             mark = len(self._held)
             self._held[claim] = None
             if found := prove():
-                self._failed[claim] = list(dict.fromkeys(found))[:_MOST_GAPS]
-                while len(self._held) > mark:  # These may have leant on it.
+                self._failed[claim] = list(dict.fromkeys(found))[:_MAX_GAPS]
+                while len(self._held) > mark:  # These may have relied on it.
                     self._held.popitem()
         return self._failed.get(claim, [])
 
@@ -103,7 +104,7 @@ class _Proof:
             return []
         return self._assuming(
             (frozenset(map(id, olds)), id(new)),
-            lambda: [gap for case in self._old.cases(olds) for gap in self._fit(case, new)],
+            lambda: [gap for case in self._old.cases(olds) for gap in self._case_gaps(case, new)],
         )
 
     def _same(self, old: Schema, new: Schema) -> bool:
@@ -114,20 +115,26 @@ class _Proof:
     def _equal(self, old: Schema, new: Schema) -> bool:
         """Whether two nodes say the same, whatever the order and the definitions' names."""
         old, new = without(old, "$defs"), without(new, "$defs")
-        return old.keys() == new.keys() and all(self._agree(k, old[k], new[k]) for k in old)
+        return old.keys() == new.keys() and all(
+            self._settings_equal(k, old[k], new[k]) for k in old
+        )
 
-    def _agree(self, keyword: str, old: Any, new: Any) -> bool:
+    def _settings_equal(self, keyword: str, old: Any, new: Any) -> bool:
         if keyword == "$ref":
-            return self._same(self._old.target(old), self._new.target(new))
+            return self._same(
+                resolve_local(self._old.root, old), resolve_local(self._new.root, new)
+            )
         if keyword in ("enum", "required"):
-            return set(map(identity, old)) == set(map(identity, new))
+            return set(map(equality_key, old)) == set(map(equality_key, new))
         if keyword in ("allOf", "anyOf", "oneOf"):
             left = list(new)
             for branch in old:
-                twin = next((n for n, other in enumerate(left) if self._same(branch, other)), None)
-                if twin is None:
+                position = next(
+                    (n for n, other in enumerate(left) if self._same(branch, other)), None
+                )
+                if position is None:
                     return False
-                del left[twin]
+                del left[position]
             return not left
         if rebuilt({keyword: old}, lambda _: {}) != rebuilt({keyword: new}, lambda _: {}):
             return False
@@ -135,7 +142,7 @@ class _Proof:
             return all(self._same(old[key], new[key]) for key in old)
         return all(map(self._same, children({keyword: old}), children({keyword: new})))
 
-    def _had(self, case: Case, new: Schema, *keywords: str) -> bool:
+    def _had_same(self, case: Case, new: Schema, *keywords: str) -> bool:
         """Whether an old node has just the same settings for some keywords."""
         wanted = {key: new[key] for key in keywords if key in new}
         return any(
@@ -143,15 +150,15 @@ class _Proof:
             for old in case.nodes
         )
 
-    def _fit(self, case: Case, new: Schema) -> list[Gap]:
+    def _case_gaps(self, case: Case, new: Schema) -> list[Gap]:
         if any(self._same(old, new) for old in case.nodes):
             return []
         values = self._old.values(case)
         if values is None:
             return list(self._rules(case, new))
-        if lost := [value for value in values if not self._new.accepts(new, value)]:
+        if lost := [value for value in values if not self._new.is_valid(new, value)]:
             return [_refused(_listed(lost))]
-        # The judge knows nothing of bounds that are stated in words.
+        # The validator does not check bounds that are stated in a description.
         bounded = case.kind == "string" and self._new.has_bounds(new)
         return [_rule("keep within its new bounds")] if bounded else []
 
@@ -172,45 +179,49 @@ class _Proof:
         else:
             yield from _numbers(case, new)
         if "$ref" in new:
-            yield from self._fit(case, self._new.target(new["$ref"]))
+            yield from self._case_gaps(case, resolve_local(self._new.root, new["$ref"]))
         for part in new.get("allOf", ()):
-            yield from self._fit(case, part)
+            yield from self._case_gaps(case, part)
         for keyword in ("anyOf", "oneOf"):
-            if keyword in new and not self._had(case, new, keyword):
+            if keyword in new and not self._had_same(case, new, keyword):
                 yield from self._union(case, new[keyword], keyword)
         for group, kind in _OPAQUE.items():
-            if group[0] in new and kind in (None, case.kind) and not self._had(case, new, *group):
+            if (
+                group[0] in new
+                and kind in (None, case.kind)
+                and not self._had_same(case, new, *group)
+            ):
                 yield _unproven(group[0])
         if new.get(_UNEVALUATED.get(case.kind, ""), True) not in (True, {}):
             yield _unproven(_UNEVALUATED[case.kind])
 
     def _union(self, case: Case, branches: list[Schema], keyword: str) -> list[Gap]:
-        near = [branch for branch in branches if not self._apart(case, branch)]
+        near = [branch for branch in branches if not self._is_disjoint(case, branch)]
         if not near:
             return min(
-                (self._fit(case, branch) for branch in branches),
+                (self._case_gaps(case, branch) for branch in branches),
                 key=lambda found: (_refused(_NOUNS[case.kind]) in found, len(found)),
             )
-        best = min((self._fit(case, branch) for branch in near), key=len)
+        best = min((self._case_gaps(case, branch) for branch in near), key=len)
         return best or ([_unproven(keyword)] if keyword == "oneOf" and len(near) > 1 else [])
 
-    def _apart(self, case: Case, new: Schema) -> bool:
+    def _is_disjoint(self, case: Case, new: Schema) -> bool:
         """Whether it is certain that no value of the case satisfies the node."""
         others = [other for other in self._new.cases([new]) if other.kind == case.kind]
         if case.kind != "object":
             return not others
         return all(
-            any(self._tells(case, other, key) for key in case.required | other.required)
+            any(self._discriminates(case, other, key) for key in case.required | other.required)
             for other in others
         )
 
-    def _tells(self, case: Case, other: Case, key: str) -> bool:
+    def _discriminates(self, case: Case, other: Case, key: str) -> bool:
         """Whether no value of a key suits both cases, as with the tag of a union."""
         theirs = other.member(key)
         kinds = {each.kind for each in self._new.cases(theirs)}
         for each in self._old.cases(case.member(key)):
             values = self._old.values(each) if each.kind in kinds else []
-            if values is None or any(all(self._new.accepts(n, v) for n in theirs) for v in values):
+            if values is None or any(all(self._new.is_valid(n, v) for n in theirs) for v in values):
                 return False
         return True
 
@@ -218,17 +229,17 @@ class _Proof:
         declared = case.declared
         for key in dict.fromkeys([*declared, *new.get("properties", ())]):
             olds = case.member(key)
-            for child in member(new, key):
+            for child in member_nodes(new, key):
                 found = self.within(olds, child)
                 if found and child == NEVER:
                     found = [Gap("field removed", "new field")]
                 elif found and key not in declared and not any(olds):
                     lost = "now declared, on an open object that took any value under this name"
                     found = [Gap(lost, "no longer declared, but the open object still takes it")]
-                yield from _under(f".{key}", found)
+                yield from _prefixed(f".{key}", found)
         patterns = new.get("patternProperties", {})
         for pattern, child in patterns.items():
-            yield from _under(f"[/{pattern}/]", self.within(_matching(case, pattern), child))
+            yield from _prefixed(f"[/{pattern}/]", self.within(_matching(case, pattern), child))
         rest = [
             old["additionalProperties"]
             for old in case.nodes
@@ -239,7 +250,7 @@ class _Proof:
         if found and new["additionalProperties"] == NEVER:
             yield _refused("undeclared fields")
         else:
-            yield from _under(".*", found)
+            yield from _prefixed(".*", found)
 
     def _keys(self, case: Case, new: Schema) -> Iterator[Gap]:
         required = case.required
@@ -250,16 +261,16 @@ class _Proof:
             had = required.union(*(old.get(key, ()) for old in case.settings("dependentRequired")))
             more = [need for need in needs if need not in had]
             if more and NEVER not in case.member(key):
-                yield from _under(f".{key}", [_rule(f"come with {_listed(more)}")])
+                yield from _prefixed(f".{key}", [_rule(f"come with {_listed(more)}")])
         most = len(case.declared) if case.closed else math.inf
         yield from _sizes(case, new, "Properties", "fields", len(required), most)
         names = new.get("propertyNames", {})
         if not case.closed:
-            yield from _under(
+            yield from _prefixed(
                 "[key]", self.within([_STRING, *case.settings("propertyNames")], names)
             )
-        elif names and not self._had(case, new, "propertyNames"):
-            lost = [key for key in case.declared if not self._new.accepts(names, key)]
+        elif names and not self._had_same(case, new, "propertyNames"):
+            lost = [key for key in case.declared if not self._new.is_valid(names, key)]
             if lost:
                 yield _refused(f"the keys {_listed(lost)}")
 
@@ -270,9 +281,9 @@ class _Proof:
             yield _rule("have unique items")
         leading = max(len(node.get("prefixItems", ())) for node in (new, *case.nodes))
         for position in range(int(min(leading + 1, longest))):
-            for child in item(new, position):
+            for child in item_nodes(new, position):
                 step = f"[{position}]" if position < leading else "[]"
-                yield from _under(step, self.within(case.item(position), child))
+                yield from _prefixed(step, self.within(case.item(position), child))
 
 
 def _matching(case: Case, pattern: str) -> list[Schema]:
@@ -318,7 +329,7 @@ def _numbers(case: Case, new: Schema) -> Iterator[Gap]:
         ("maximum", -1, False, "at most"),
         ("exclusiveMaximum", -1, True, "less than"),
     ):
-        if keyword in new and case.edge(sign) < (sign * new[keyword], excluded):
+        if keyword in new and case.bound(sign) < (sign * new[keyword], excluded):
             yield _rule(f"be {wording} {new[keyword]}")
     steps = case.settings("multipleOf")
     if case.kind == "integer":

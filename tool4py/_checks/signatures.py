@@ -7,14 +7,14 @@ from typing import Any
 import attrs
 
 from .._dialects import write_tools
-from .._dialects.schemas.canonical import canonical
-from .._dialects.schemas.nodes import rebuilt
 from .._errors import DefinitionError
 from .._params.dumping import dump
+from .._schema.canonical import canonical
+from .._schema.nodes import rebuilt
 from .._schema.values import Schema
 from .._tool.definition import Definition
 from .changes import Signature
-from .stated import restored
+from .prose_constraints import restore_keywords
 
 # The key that a dialect wraps a tool in, and the key of its schema.
 _ENVELOPES = {
@@ -42,26 +42,26 @@ def read_saved(document: object) -> Saved:
     Raises:
         DefinitionError: It is not one, or a schema in it is invalid.
     """
-    from .._arguments.judge import Judge  # Slow to import.
+    from .._schema.compiled import CompiledSchema  # Slow to import.
 
     if not isinstance(document, list):
         raise DefinitionError("it is not a list of tools")
     tools, dialect, strict = {}, "mcp", False
     for number, entry in enumerate(_entries(document), 1):
-        if (opened := _opened(entry)) is None:
+        if (unwrapped := _unwrap_entry(entry)) is None:
             raise DefinitionError(f"entry {number} is not a tool with a name and a schema")
-        dialect, tool, schema = opened
+        dialect, tool, schema = unwrapped
         if (name := tool["name"]) in tools:
             raise DefinitionError(f"it has two tools named {name!r}")
         try:
-            Judge(schema)
+            CompiledSchema(schema)
         except DefinitionError as error:
             raise DefinitionError(f"tool {name!r}: {error}") from None
         if dialect != "mcp":
             with contextlib.suppress(DefinitionError):  # The words only looked like keywords.
-                fuller = restored(canonical(schema))
-                Judge(fuller)
-                schema = fuller
+                restored = restore_keywords(canonical(schema))
+                CompiledSchema(restored)
+                schema = restored
         tools[name] = Signature(str(tool.get("description") or ""), schema)
         strict = strict or tool.get("strict") is True
     return Saved(tools, dialect, strict)
@@ -99,7 +99,7 @@ def _entries(document: list[Any]) -> Iterator[object]:
         yield from inner if isinstance(inner, list) else [entry]
 
 
-def _opened(entry: object) -> tuple[str, dict[str, Any], Schema] | None:
+def _unwrap_entry(entry: object) -> tuple[str, dict[str, Any], Schema] | None:
     for dialect, (wrapper, key) in _ENVELOPES.items():
         tool = entry.get(wrapper) if wrapper and isinstance(entry, dict) else entry
         if isinstance(tool, dict) and isinstance(tool.get("name"), str):

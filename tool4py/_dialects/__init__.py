@@ -8,10 +8,10 @@ from .._arguments.wording import clip
 from .._errors import DefinitionError
 from .._tool.definition import Definition
 from .._tool.results import ToolCall, ToolResult
-from .reading import get
+from .accessors import get
 
 if TYPE_CHECKING:
-    from .dialect import Provider
+    from .provider import Provider
 
 Dialect = Literal["openai", "openai-responses", "anthropic", "gemini", "bedrock", "mcp"]
 """The name of a provider's wire format."""
@@ -31,7 +31,7 @@ def write_tools(
     tools: Sequence[Definition], aliases: Mapping[str, str], dialect: str, strict: bool
 ) -> list[Any]:
     """The value of a request's ``tools`` field. It may share parts with the definitions."""
-    from .dialect import Offer
+    from .provider import ProviderTool
     from .schemas import adapt
 
     provider = provider_of(dialect)
@@ -39,34 +39,68 @@ def write_tools(
     names = [t.name if provider.NAME.fullmatch(t.name) else aliases[t.name] for t in tools]
     return provider.write_tools(
         [
-            Offer(tool, name, each.schema, each.strict)
+            ProviderTool(tool, name, each.schema, each.strict)
             for tool, name, each in zip(tools, names, adapted, strict=True)
         ]
     )
 
 
-def read_calls(response: object, dialect: str) -> list[ToolCall]:
-    """The calls in a provider's response, in order, with their ids and arguments as sent.
+def read_calls(response: object, dialect: Dialect | str) -> list[ToolCall]:
+    """Read the tool calls in a provider's response.
 
     Args:
-        response: The official SDK's object or the plain dict. The assistant's message alone will
-            do, but it does not show whether a token limit cut off its last call.
+        response: The response, as the official SDK's object or as a plain dict. The assistant's
+            message alone is accepted too, but it does not show whether a token limit truncated
+            its last call.
+        dialect: The provider's wire format: ``"openai"``, ``"openai-responses"``,
+            ``"anthropic"``, ``"gemini"``, ``"bedrock"`` or ``"mcp"``.
+
+    Returns:
+        The calls in order, with their ids and arguments as they were sent. The list is empty if
+        the model called no tool.
 
     Raises:
-        DefinitionError: The dialect is unknown, or this is not one of its responses.
+        DefinitionError: The dialect is unknown, or `response` is not one of its responses.
+
+    Example:
+        >>> from tool4py import read_calls
+        >>> use = {"type": "tool_use", "id": "t1", "name": "add", "input": {"a": 1, "b": 2}}
+        >>> [call] = read_calls({"role": "assistant", "content": [use]}, "anthropic")
+        >>> call.name, call.arguments
+        ('add', {'a': 1, 'b': 2})
     """
     provider = provider_of(dialect)
     calls = provider.read_calls(response)
     if calls is None:
-        raise DefinitionError(f"{dialect!r} expects {provider.EXPECTS}; {_instead(response)}")
+        raise DefinitionError(
+            f"{dialect!r} expects {provider.EXPECTS}; {_describe_response(response)}"
+        )
     return calls
 
 
-def write_results(results: Iterable[ToolResult], dialect: str) -> list[Any]:
-    """The messages to append after the model's own, given the results of all its calls in order.
+def write_results(results: Iterable[ToolResult], dialect: Dialect | str) -> list[Any]:
+    """Write the results of tool calls as a provider's messages.
+
+    Args:
+        results: The results of all the calls in one response, in the order of the calls.
+        dialect: The provider's wire format: ``"openai"``, ``"openai-responses"``,
+            ``"anthropic"``, ``"gemini"``, ``"bedrock"`` or ``"mcp"``.
+
+    Returns:
+        The messages to append to the conversation, after the model's own message. The list is
+        empty if there are no results.
 
     Raises:
-        DefinitionError: The dialect is unknown, or a result is suspended.
+        DefinitionError: The dialect is unknown, or a result is suspended or not a `ToolResult`.
+
+    Example:
+        >>> from tool4py import ToolCall, Toolkit, tool, write_results
+        >>> @tool
+        ... def add(a: int, b: int) -> int:
+        ...     return a + b
+        >>> results = Toolkit([add]).sync.call_many([ToolCall("add", {"a": 1, "b": 2}, "t1")])
+        >>> write_results(results, "openai")
+        [{'role': 'tool', 'tool_call_id': 't1', 'content': '3'}]
     """
     provider = provider_of(dialect)
     settled = list(results)
@@ -81,8 +115,8 @@ def write_results(results: Iterable[ToolResult], dialect: str) -> list[Any]:
     return provider.write_results(settled) if settled else []
 
 
-def _instead(response: object) -> str:
-    """What was given in place of a response, as far as can be told."""
+def _describe_response(response: object) -> str:
+    """Say what was given in place of a response, for an error message."""
     if isinstance(response, str | bytes):
         return "this is text, so parse it with json.loads first"
     if error := get(response, "error"):

@@ -5,25 +5,30 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .dialect import Json, Offer
+from .accessors import as_call, get, get_list, mark_last_truncated
 from .media import IMAGES, PDF, blocks, encoded, has_media, media_type, name_of, text_of
-from .reading import as_call, get, get_list, mark_last
+from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 EXPECTS = "an assistant message, with typed blocks as its `content`"
 
-_CUT_OFF = ("max_tokens", "model_context_window_exceeded", "refusal", "schema_enforcement_failed")
+_TRUNCATING_REASONS = (
+    "max_tokens",
+    "model_context_window_exceeded",
+    "refusal",
+    "schema_enforcement_failed",
+)
 
 
-def write_tools(offers: Sequence[Offer]) -> list[Json]:
+def write_tools(tools: Sequence[ProviderTool]) -> list[Json]:
     return [
         {
-            "name": offer.name,
-            "description": offer.description,
-            "input_schema": offer.schema,
-            **offer.strict_flag,
+            "name": tool.name,
+            "description": tool.description,
+            "input_schema": tool.schema,
+            **tool.strict_flag,
         }
-        for offer in offers
+        for tool in tools
     ]
 
 
@@ -42,7 +47,11 @@ def read_calls(response: object) -> list[ToolCall] | None:
         if get(block, "type") == "tool_use"
     ]
     stop = get(response, "stop_reason")
-    return mark_last(calls, stop in _CUT_OFF) if calls or assistant or stop else None
+    return (
+        mark_last_truncated(calls, stop in _TRUNCATING_REASONS)
+        if calls or assistant or stop
+        else None
+    )
 
 
 def write_results(results: Sequence[ToolResult]) -> list[Json]:

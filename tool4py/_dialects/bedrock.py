@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .dialect import Json, Offer
+from .accessors import as_call, get, get_list, mark_last_truncated
 from .media import IMAGES, PDF, blocks, media_type, name_of
-from .reading import as_call, get, get_list, mark_last
+from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a Converse response, with `output.message`, or that message"
 
-_CUT_OFF = (
+_TRUNCATING_REASONS = (
     "max_tokens",
     "model_context_window_exceeded",
     "content_filtered",
@@ -40,17 +40,17 @@ _VIDEOS = {
 }
 
 
-def write_tools(offers: Sequence[Offer]) -> list[Json]:
+def write_tools(tools: Sequence[ProviderTool]) -> list[Json]:
     return [
         {
             "toolSpec": {
-                "name": offer.name,
-                "description": offer.description,
-                "inputSchema": {"json": offer.schema},
-                **offer.strict_flag,
+                "name": tool.name,
+                "description": tool.description,
+                "inputSchema": {"json": tool.schema},
+                **tool.strict_flag,
             }
         }
-        for offer in offers
+        for tool in tools
     ]
 
 
@@ -64,7 +64,7 @@ def read_calls(response: object) -> list[ToolCall] | None:
         for use in (get(block, "toolUse") for block in content)
         if use is not None and get(use, "type") != "server_tool_use"
     ]
-    return mark_last(calls, get(response, "stopReason") in _CUT_OFF)
+    return mark_last_truncated(calls, get(response, "stopReason") in _TRUNCATING_REASONS)
 
 
 def _is_message(message: object, content: Sequence[object]) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .dialect import Json, Offer
-from .media import PDF, caption, encoded, media_type, pointer, split
-from .reading import as_call, get, get_list, mark_last
+from .accessors import as_call, get, get_list, mark_last_truncated
+from .media import PDF, caption, encoded, media_type, split, with_attachment_note
+from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}")
 EXPECTS = "a response with `candidates`, or a candidate's content"
@@ -16,10 +16,10 @@ _IN_A_RESPONSE = ("image/png", "image/jpeg", "image/webp", PDF)
 _FROM_THE_USER = ("audio/", "video/", "image/heic", "image/heif")
 
 
-def write_tools(offers: Sequence[Offer]) -> list[Json]:
+def write_tools(tools: Sequence[ProviderTool]) -> list[Json]:
     declarations = [
-        {"name": offer.name, "description": offer.description, "parametersJsonSchema": offer.schema}
-        for offer in offers
+        {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}
+        for tool in tools
     ]
     return [{"functionDeclarations": declarations}] if declarations else []
 
@@ -27,7 +27,9 @@ def write_tools(offers: Sequence[Offer]) -> list[Json]:
 def read_calls(response: object) -> list[ToolCall] | None:
     if candidates := get_list(response, "candidates"):
         stop = get(candidates[0], "finishReason", "finish_reason")
-        return mark_last(_read_content(get(candidates[0], "content")), stop == "MAX_TOKENS")
+        return mark_last_truncated(
+            _read_content(get(candidates[0], "content")), stop == "MAX_TOKENS"
+        )
     if get(response, "role") == "model":
         return _read_content(response)
     # The answer to a blocked prompt has no candidates.
@@ -53,7 +55,7 @@ def write_results(results: Sequence[ToolResult]) -> list[Json]:
     for position, result in enumerate(results):
         text, media = split(result, _write_media)
         if outside := [part for part in media if not _fits_a_response(part)]:
-            text = pointer(text)
+            text = with_attachment_note(text)
             attached += [{"text": caption(result, position)}, *outside]
         response: Json = {"id": result.call.id} if result.call.id else {}
         response |= {

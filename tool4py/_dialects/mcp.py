@@ -6,29 +6,32 @@ from urllib.parse import quote
 
 from .._tool.content import Audio, Block, Image, Text
 from .._tool.results import ToolCall, ToolResult
-from .dialect import Json, Offer
+from .accessors import as_call, get
 from .media import encoded, name_of, text_of
-from .reading import as_call, get
+from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 EXPECTS = "a `tools/call` request, or its params"
 
 
-def write_tools(offers: Sequence[Offer]) -> list[Json]:
-    return list(map(_write_tool, offers))
+def write_tools(tools: Sequence[ProviderTool]) -> list[Json]:
+    return list(map(_write_tool, tools))
 
 
-def _write_tool(offer: Offer) -> Json:
-    definition, tool = offer.definition, offer.definition.tool
+def _write_tool(tool: ProviderTool) -> Json:
+    definition = tool.definition
     entry: Json = {
-        "name": offer.name,
+        "name": tool.name,
         "description": definition.description,
-        "inputSchema": offer.schema,
+        "inputSchema": tool.schema,
     }
     # The 2025 revisions take only objects as structured results.
     if (output := definition.output_schema) and output.get("type") == "object":
         entry["outputSchema"] = output
-    hints = {"readOnlyHint": tool.read_only, "idempotentHint": tool.idempotent}
+    hints = {
+        "readOnlyHint": definition.tool.read_only,
+        "idempotentHint": definition.tool.idempotent,
+    }
     if any(hints.values()):
         entry["annotations"] = {hint: True for hint, holds in hints.items() if holds}
     return entry

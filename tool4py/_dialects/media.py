@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from .._tool.content import Audio, File, Image, Media, Text
 from .._tool.results import ToolResult
-from .dialect import Json
+from .provider import Json
 
 IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 PDF = "application/pdf"
@@ -61,7 +61,7 @@ def _pieces(result: ToolResult, write: Callable[[Media], Json | None]) -> list[s
         elif block.data and (written := write(block)):
             found.append(written)
         else:
-            found.append(_stand_in(block))
+            found.append(_placeholder(block))
     return found
 
 
@@ -86,18 +86,18 @@ def has_media(result: ToolResult) -> bool:
     return not all(isinstance(block, Text) for block in result.content)
 
 
-def pointer(text: str) -> str:
+def with_attachment_note(text: str) -> str:
     """A result's text, when its media travel in a message of their own."""
     return f"{text}\n[Attachments follow in the next user message.]".removeprefix("\n")
 
 
 def caption(result: ToolResult, position: int) -> str:
-    """The heading of such media, lest the model take them for the user's."""
+    """The heading of such media, so that the model does not take them for the user's."""
     call = result.call
     return f"Attached to the result of tool call {call.id or position + 1} ({call.name}):"
 
 
-def _stand_in(media: Media) -> str:
+def _placeholder(media: Media) -> str:
     what = {Image: "An image", Audio: "Audio"}.get(type(media), f"The file {name_of(media)}")
     if text := text_of(media):
         return f"[{what} ({media_type(media)}):]\n{text}"

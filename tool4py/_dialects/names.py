@@ -19,11 +19,11 @@ def aliases(names: Collection[str]) -> dict[str, str]:
     """
     taken = set(names)
     stems = {name: _stem(name) for name in sorted(taken) if not _VALID_EVERYWHERE.fullmatch(name)}
-    claims = Counter(stems.values())
+    uses = Counter(stems.values())
     found = {
         name: stem
         for name, stem in stems.items()
-        if claims[stem] == 1 and stem not in taken and len(stem) <= _LONGEST and _survives(name)
+        if uses[stem] == 1 and stem not in taken and len(stem) <= _LONGEST and _keeps_meaning(name)
     }
     taken.update(found.values())
     for name, stem in stems.items():
@@ -43,7 +43,7 @@ def _stem(name: str) -> str:
     return stem if re.match("[A-Za-z_]", stem) else f"_{stem}"
 
 
-def _survives(name: str) -> bool:
+def _keeps_meaning(name: str) -> bool:
     """Whether the stem keeps every letter and digit, and so the name's meaning."""
     letters = "".join(filter(str.isalnum, _unaccented(name)))
     return bool(letters) and letters.isascii()

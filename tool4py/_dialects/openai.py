@@ -5,29 +5,39 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .dialect import Json, Offer
-from .media import IMAGES, PDF, caption, data_url, encoded, media_type, name_of, pointer, split
-from .reading import as_call, get, get_list, mark_last
+from .accessors import as_call, get, get_list, mark_last_truncated
+from .media import (
+    IMAGES,
+    PDF,
+    caption,
+    data_url,
+    encoded,
+    media_type,
+    name_of,
+    split,
+    with_attachment_note,
+)
+from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a whole chat completion, with `choices`, or its assistant message"
 
-_CUT_OFF = ("length", "model_length", "content_filter")  # The second is Mistral's.
+_TRUNCATING_REASONS = ("length", "model_length", "content_filter")  # The second is Mistral's.
 _AUDIO = {"audio/wav": "wav", "audio/mpeg": "mp3"}
 
 
-def write_tools(offers: Sequence[Offer]) -> list[Json]:
+def write_tools(tools: Sequence[ProviderTool]) -> list[Json]:
     return [
         {
             "type": "function",
             "function": {
-                "name": offer.name,
-                "description": offer.description,
-                "parameters": offer.schema,
-                **offer.strict_flag,
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.schema,
+                **tool.strict_flag,
             },
         }
-        for offer in offers
+        for tool in tools
     ]
 
 
@@ -40,7 +50,7 @@ def read_calls(response: object) -> list[ToolCall] | None:
     message = get(choices[0], "message")
     if message is None or (calls := _read_message(message)) is None:
         return None
-    return mark_last(calls, get(choices[0], "finish_reason") in _CUT_OFF)
+    return mark_last_truncated(calls, get(choices[0], "finish_reason") in _TRUNCATING_REASONS)
 
 
 def _is_message(message: object) -> bool:
@@ -73,7 +83,7 @@ def write_results(results: Sequence[ToolResult]) -> list[Json]:
     for position, result in enumerate(results):
         text, media = split(result, _write_media)
         if media:
-            text = pointer(text)
+            text = with_attachment_note(text)
             attached += [{"type": "text", "text": caption(result, position)}, *media]
         messages.append({"role": "tool", "tool_call_id": result.call.id or "", "content": text})
     # A tool message holds only text, and nothing may come between two of them.

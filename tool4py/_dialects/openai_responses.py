@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .dialect import Json, Offer
+from .accessors import as_call, get, get_list, mark_last_truncated
 from .media import IMAGES, PDF, blocks, data_url, has_media, media_type, name_of
-from .reading import as_call, get, get_list, mark_last
+from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a whole response, with a list as its `output`"
@@ -16,17 +16,17 @@ _UNFINISHED = ("incomplete", "in_progress")
 _AUDIO = ("audio/wav", "audio/mpeg", "audio/mp4", "audio/webm", "audio/ogg")
 
 
-def write_tools(offers: Sequence[Offer]) -> list[Json]:
+def write_tools(tools: Sequence[ProviderTool]) -> list[Json]:
     return [
         {
             "type": "function",
-            "name": offer.name,
-            "description": offer.description,
-            "parameters": offer.schema,
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.schema,
             # Without the flag the API tries strict mode, which makes optional fields required.
-            "strict": offer.strict,
+            "strict": tool.strict,
         }
-        for offer in offers
+        for tool in tools
     ]
 
 
@@ -35,7 +35,7 @@ def read_calls(response: object) -> list[ToolCall] | None:
     if output is None:
         return None
     calls = [_read_call(item) for item in output if get(item, "type") == "function_call"]
-    return mark_last(calls, get(response, "status") == "incomplete")
+    return mark_last_truncated(calls, get(response, "status") == "incomplete")
 
 
 def _read_call(item: object) -> ToolCall:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, dataclass_transform, get_args
 import attrs
 
 from .._errors import DefinitionError
-from .fields import NO_SPEC, declarations, guarded, injected, param, spec_of, unshared
+from .fields import NO_SPEC, combined_validator, declarations, injected, param, spec_of, unshared
 from .hints import SCOPE, Scope, annotations_of
 
 _FIELDS = "__tool4py_fields__"
@@ -15,10 +15,22 @@ _Declaration = type(attrs.field())
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(param, injected))
 class ToolParam:
-    """The base of a tool's parameters: a frozen, keyword-only attrs class.
+    """The base class for a tool's parameters.
 
-    Declare fields with annotations, `param` and `injected`. This class has no public
-    methods, so a field may have any name but ``self``.
+    Each subclass is a frozen, keyword-only attrs class, and needs no decorator. Declare its
+    fields with annotations, `param` and `injected`. `ToolParam` has no public methods, so a field
+    may have any name but ``self``: use `json_schema`, `parse_params` and `dump_params` instead.
+
+    Raises:
+        DefinitionError: A subclass declares a field wrongly, for example without a type.
+
+    Example:
+        >>> from tool4py import ToolParam, param
+        >>> class Forecast(ToolParam):
+        ...     city: str = param("The name of the city.")
+        ...     days: int = 1
+        >>> Forecast(city="Oslo")
+        Forecast(city='Oslo', days=1)
     """
 
     __attrs_attrs__: ClassVar[Any]
@@ -60,7 +72,7 @@ def has_plain_init(cls: Any) -> bool:
 def _define(cls: type) -> None:
     scope = vars(cls).get(SCOPE) or Scope.of_caller(cls.__module__, cls.__qualname__)
     setattr(cls, SCOPE, scope)
-    _refuse_lost_fields(cls)
+    _check_no_field_is_lost(cls)
     # In `date: date = param()` the name is bound first, so the annotation is the declaration.
     shadows = {id(v): name for name, v in vars(cls).items() if isinstance(v, _Declaration)}
 
@@ -87,7 +99,7 @@ def _define(cls: type) -> None:
         ) from None
 
 
-def _refuse_lost_fields(cls: type) -> None:
+def _check_no_field_is_lost(cls: type) -> None:
     """Refuse what looks like a field but would silently not be one."""
     for field in getattr(cls, "__attrs_attrs__", ()):
         if field.name in vars(cls) and field.name not in annotations_of(cls):
@@ -101,7 +113,7 @@ def _refuse_lost_fields(cls: type) -> None:
         ):
             raise DefinitionError(
                 f"{cls.__qualname__} cannot inherit the fields of {base.__qualname__}; "
-                "derive that from ToolParam too"
+                f"make {base.__qualname__} a subclass of ToolParam too"
             )
 
 
@@ -137,7 +149,7 @@ def _complete(cls: type, field: Any, hint: Any) -> Any:
     for declaration in declarations(hint):
         inner = spec_of(declaration) or NO_SPEC
         spec = spec.over(inner)
-        validators += filter(None, [guarded(inner)])
+        validators += filter(None, [combined_validator(inner)])
     return field.evolve(
         alias=field.name,
         kw_only=True,

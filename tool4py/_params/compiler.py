@@ -15,23 +15,23 @@ import attrs
 
 from .._errors import DefinitionError
 from .._schema.values import Schema
-from .composites import Member, Record, Reference, Union, is_hashable
-from .constraints import Unfit, constrain
-from .defaults import Checks, fit, with_default
+from .composites import Member, RecordShape, Reference, UnionShape, is_hashable
+from .constraints import DeclarationError, constrain
+from .defaults import DeferredChecks, dump_checked, with_default
 from .dumping import dump
-from .fields import Spec, declarations, declared_spec, default_of, guarded
+from .fields import Spec, combined_validator, declarations, declared_spec, default_of
 from .hints import Scope, is_alias, is_union, scope_of, substitute
 from .leaves import LEAVES, REGISTERED
 from .shapes import (
     Anything,
     Choice,
-    Items,
+    DictShape,
+    ListShape,
     Refined,
     Registered,
-    Row,
     Scalar,
     Shape,
-    Table,
+    TupleShape,
 )
 from .structs import Field, fields_of, is_record, unfilled_arguments
 
@@ -71,7 +71,7 @@ class Compiler:
         self._open: list[tuple[Any, list[Reference]]] = []
         self._names: set[str] = set()
         self._where = ""
-        self._checks: Checks = []
+        self._checks: DeferredChecks = []
 
     def finish(self, root: Shape) -> Schema:
         """Run the checks that had to wait for every definition, and give the whole schema."""
@@ -87,26 +87,27 @@ class Compiler:
         for applies, build in _SHAPES:
             if applies(hint):
                 return build(self, hint, scope)
-        raise Unfit(
-            f"the type {_name(hint)} is not supported; use one that is, or teach it with "
+        raise DeclarationError(
+            f"the type {_name(hint)} is not supported; use a supported type, or add this one with "
             "register_type()"
         )
 
-    def record(self, hint: Any, fields: Collection[Field]) -> Record:
+    def record(self, hint: Any, fields: Collection[Field]) -> RecordShape:
         """The shape of a class that has these fields."""
         cls = get_origin(hint) or hint
         members = [self._member(cls, field) for field in fields if field.argument or self._output]
         keys = [member.key for member in members]
         if repeated := [key for key in keys if keys.count(key) > 1]:
             raise DefinitionError(
-                f"{cls.__qualname__} has two fields named {repeated[0]!r} on the wire; rename one"
+                f"{cls.__qualname__} has two fields whose JSON key is {repeated[0]!r}; "
+                "rename one, or give it another key with param(name=...)"
             )
         if not self._output and (missing := unfilled_arguments(cls)):
             raise DefinitionError(
-                f"{cls.__qualname__}.{missing[0]}: the constructor needs it, yet it is no field; "
-                "make it one, or give it a default"
+                f"{cls.__qualname__}.{missing[0]}: the constructor requires this argument, "
+                "but it is not a field; make it a field, or give it a default"
             )
-        return Record(cls, members, closed=not self._output)
+        return RecordShape(cls, members, closed=not self._output)
 
     def _member(self, cls: type, field: Field) -> Member:
         outer, where = self._where, f"{cls.__qualname__}.{field.name}"
@@ -114,18 +115,26 @@ class Compiler:
         spec = field.spec
         try:
             if field.error is not None:
-                raise Unfit(
+                raise DeclarationError(
                     f"its annotation cannot be evaluated ({field.error}); define or import the "
                     "name at run time, where the class can see it"
                 )
             if spec.hidden:
-                raise Unfit("a hidden field belongs on the tool's own parameter class; move it")
+                raise DeclarationError(
+                    "a secret or injected field cannot be in a nested class; "
+                    "move it to the tool's own parameter class"
+                )
             if spec.required is not None and spec.required != field.required:
-                raise Unfit(f"required={spec.required} contradicts its default; remove one")
-            shape = self._declared(self.shape(_bare(field.hint), field.scope), spec, where)
+                raise DeclarationError(
+                    f"required={spec.required} contradicts the field, which is required unless it "
+                    "has a default; remove required=, or change the default"
+                )
+            shape = self._declared(
+                self.shape(_without_declarations(field.hint), field.scope), spec, where
+            )
             if not field.runs_validators:
                 shape = _validated(shape, spec, field.name)
-        except Unfit as error:
+        except DeclarationError as error:
             raise DefinitionError(f"{where}: {error}") from None
         if not self._output:
             shape = with_default(cls, field, shape, where, self._checks)
@@ -140,7 +149,8 @@ class Compiler:
             keywords["description"] = spec.description
         if spec.examples:
             keywords["examples"] = [
-                fit(shape, example, where, "example", self._checks) for example in spec.examples
+                dump_checked(shape, example, where, "example", self._checks)
+                for example in spec.examples
             ]
         return Refined(shape, keywords) if keywords else shape
 
@@ -155,7 +165,10 @@ class Compiler:
                     references.append(Reference(self._new_name(hint), self._definitions))
                 return references[0]
         if len(self._open) > _MAX_NESTING:
-            raise Unfit(f"the type {_name(get_origin(hint) or hint)} grows without end")
+            raise DeclarationError(
+                f"the type {_name(get_origin(hint) or hint)} is nested more than {_MAX_NESTING} "
+                "levels deep; a generic type that contains itself must keep its type arguments"
+            )
         self._open.append((hint, []))
         shape = build()
         if references := self._open.pop()[1]:
@@ -189,7 +202,10 @@ class Compiler:
         try:
             value = scope.evaluate(alias.__value__, alias)
         except NameError as error:
-            raise Unfit(f"the alias {alias.__name__} cannot be evaluated ({error})") from None
+            raise DeclarationError(
+                f"the alias {alias.__name__} cannot be evaluated ({error}); define or import "
+                "the name at run time, where the alias can see it"
+            ) from None
         variables = dict(zip(alias.__type_params__, get_args(hint), strict=False))
         return self._named(hint, lambda: self.shape(substitute(value, variables), scope))
 
@@ -202,25 +218,30 @@ class Compiler:
     def _annotated(self, hint: Any, scope: Scope) -> Shape:
         spec = declared_spec(hint)
         if spec.hidden or spec.name:
-            raise Unfit("name=, secret= and injected() are for a whole field; move it outward")
-        shape = self._declared(self.shape(_bare(hint), scope), spec, _name(get_args(hint)[0]))
+            raise DeclarationError(
+                "name=, secret= and injected() apply to a whole field, not to a part of its type; "
+                "move them to the field's own declaration"
+            )
+        shape = self._declared(
+            self.shape(_without_declarations(hint), scope), spec, _name(get_args(hint)[0])
+        )
         return _validated(shape, spec, "value")
 
     def _union(self, hint: Any, scope: Scope) -> Shape:
         members: list[Shape] = []
         for shape in (self.shape(member, scope) for member in get_args(hint)):
-            members += shape.members if isinstance(shape, Union) else [shape]
+            members += shape.members if isinstance(shape, UnionShape) else [shape]
         if any(isinstance(member, Anything) for member in members):
             return Anything()
         # Two names may stand for one type.
         members = list(dict.fromkeys(members))
-        return Union(members) if len(members) > 1 else members[0]
+        return UnionShape(members) if len(members) > 1 else members[0]
 
     def _items(self, hint: Any, scope: Scope) -> Shape:
         container = _CONTAINERS[get_origin(hint) or hint]
         if len(get_args(hint)) > 1:
-            raise Unfit(f"{_name(hint)} takes one item type; join several with |")
-        shape = Items(self.shape(next(iter(get_args(hint)), Any), scope), container)
+            raise DeclarationError(f"{_name(hint)} takes one item type; join several with |")
+        shape = ListShape(self.shape(next(iter(get_args(hint)), Any), scope), container)
         if container is list:
             return shape
         error = DefinitionError(
@@ -237,17 +258,19 @@ class Compiler:
     def _tuple(self, hint: Any, scope: Scope) -> Shape:
         items = (Any, ...) if hint in (tuple, typing.Tuple) else get_args(hint)  # noqa: UP006
         if items[-1:] == (...,):
-            return Items(self.shape(items[0], scope), tuple)
-        return Row([self.shape(item, scope) for item in items])
+            return ListShape(self.shape(items[0], scope), tuple)
+        return TupleShape([self.shape(item, scope) for item in items])
 
-    def _table(self, hint: Any, scope: Scope) -> Shape:
+    def _dict(self, hint: Any, scope: Scope) -> Shape:
         if len(get_args(hint)) not in (0, 2):
-            raise Unfit(f"{_name(hint)} needs a key type and a value type")
+            raise DeclarationError(f"{_name(hint)} needs a key type and a value type")
         key_hint, item_hint = get_args(hint) or (str, Any)
         key = self.shape(str if key_hint is Any else key_hint, scope)
         if key.schema.get("type") != "string":
-            raise Unfit(f"the keys of a JSON object are text; use dict[str, ...] for {_name(hint)}")
-        return Table(key, self.shape(item_hint, scope))
+            raise DeclarationError(
+                f"the keys of a JSON object are text; use dict[str, ...] for {_name(hint)}"
+            )
+        return DictShape(key, self.shape(item_hint, scope))
 
     def _variable(self, hint: Any, scope: Scope) -> Shape:
         default = getattr(hint, "__default__", None)
@@ -267,30 +290,30 @@ class Compiler:
 
 def _choice(values: Collection[Any]) -> Shape:
     if not values:
-        raise Unfit("an enum with no members allows nothing to be sent")
+        raise DeclarationError("the enum has no members, so no value is valid; add a member")
     try:
         return Choice([(dump(value), value) for value in values])
     except TypeError as error:
-        raise Unfit(str(error)) from None
+        raise DeclarationError(str(error)) from None
 
 
 def _registered(cls: type) -> Shape:
     return Refined(Registered(REGISTERED[cls].schema, REGISTERED[cls].load), cls=cls)
 
 
-def _bare(hint: Any) -> Any:
+def _without_declarations(hint: Any) -> Any:
     """An annotation without the declarations that are about the whole of it."""
     for declaration in declarations(hint):
         if default_of(declaration) is not attrs.NOTHING:
-            raise Unfit("a default cannot go inside Annotated; put it after the `=`")
+            raise DeclarationError("a default cannot go inside Annotated; put it after the `=`")
     if is_union(hint) and declarations(hint):
-        return typing.Union[tuple(map(_bare, get_args(hint)))]  # noqa: UP007
+        return typing.Union[tuple(map(_without_declarations, get_args(hint)))]  # noqa: UP007
     return get_args(hint)[0] if get_origin(hint) is Annotated else hint
 
 
 def _validated(shape: Shape, spec: Spec, name: str) -> Shape:
     """Run validators that no attrs constructor will."""
-    if (validate := guarded(spec)) is None:
+    if (validate := combined_validator(spec)) is None:
         return shape
     attribute = types.SimpleNamespace(name=name)
     return Refined(shape, validators=[functools.partial(validate, None, attribute)])
@@ -316,7 +339,7 @@ _SHAPES: list[tuple[Callable[[Any], bool], Callable[[Compiler, Any, Scope], Shap
     (_among(LEAVES), Compiler._leaf),
     (_among(_CONTAINERS), Compiler._items),
     (_among([tuple]), Compiler._tuple),
-    (_among(_MAPPINGS), Compiler._table),
+    (_among(_MAPPINGS), Compiler._dict),
     (is_record, Compiler._nested),
     (lambda hint: isinstance(hint, typing.ForwardRef), Compiler._forward),
     (lambda hint: is_alias(get_origin(hint) or hint), Compiler._alias),

@@ -8,8 +8,19 @@ from typing import Any
 import attrs
 
 from .._schema.values import Schema
-from .in_place import in_place
-from .shapes import AsIs, Choice, Items, Loader, Mismatch, Part, Refined, Row, Scalar, Shape
+from .fast_path import fast_loader
+from .shapes import (
+    Choice,
+    ListShape,
+    Loader,
+    Mismatch,
+    Part,
+    Passthrough,
+    Refined,
+    Scalar,
+    Shape,
+    TupleShape,
+)
 from .structs import is_typed_dict
 
 
@@ -24,7 +35,7 @@ class Member:
 
 
 @attrs.frozen(slots=False, eq=False)
-class Record(Shape):
+class RecordShape(Shape):
     """An attrs class, a dataclass or a TypedDict."""
 
     cls: type
@@ -49,82 +60,58 @@ class Record(Shape):
     def _loader(self) -> Loader:
         return self._build(self.cls)
 
+    @functools.cached_property
+    def _member_loaders(self) -> dict[str, tuple[str, Loader]]:
+        """For each key, its constructor argument and its decoder. Optional members come first."""
+        members = sorted(self.members, key=lambda member: member.required)
+        return {member.key: (member.argument, member.shape.load) for member in members}
+
     def _build(self, make: type) -> Loader:
         allowed = frozenset(member.key for member in self.members)
         required = frozenset(member.key for member in self.members if member.required)
-        structure = functools.cache(lambda: _structure_function(self.members, make))
+        # A dict keeps the order in which its keys were sent. A class is decoded in a fixed order,
+        # so that which of two errors is reported does not depend on the order of the keys.
+        keeps_order = make is dict or is_typed_dict(make)
 
-        def load(value: Any, _: Any) -> Any:
+        def load(value: Any) -> Any:
             if type(value) is not dict or not required <= value.keys() <= allowed:
                 raise Mismatch
-            return structure()(value, None)
+            loaders = self._member_loaders
+            arguments = {}
+            for key in value if keeps_order else loaders:
+                if key in value:
+                    argument, load_member = loaders[key]
+                    arguments[argument] = load_member(value[key])
+            return arguments if keeps_order else make(**arguments)
 
-        as_is = {m.key: m.shape.as_is() if m.key == m.argument else {} for m in self.members}
-        return in_place(make, as_is, required, load) if all(as_is.values()) else load
+        passthrough = {
+            m.key: m.shape.passthrough() if m.key == m.argument else {} for m in self.members
+        }
+        if not all(passthrough.values()):
+            return load
+        return fast_loader(make, passthrough, required, load)
 
     def parts(self, value: Any) -> Iterable[Part]:
         return [(m.key, m.shape, value[m.key]) for m in self.members if m.key in value]
 
-    def faults(self, value: Any) -> Iterable[tuple[str, Exception]]:
+    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
         # The constructor stops at the first validator that fails, and does not say whose it is.
         if not attrs.has(self.cls):
             return
-        arguments = self.load_arguments(value, None)
+        arguments = self.load_arguments(value)
         keys = {member.argument: member.key for member in self.members}
         fields = attrs.fields(self.cls)
-        draft: object = object.__new__(self.cls)
+        instance: object = object.__new__(self.cls)
         for field in fields:
-            object.__setattr__(draft, field.name, arguments.get(field.alias, field.default))
+            object.__setattr__(instance, field.name, arguments.get(field.alias, field.default))
         for field in fields:
             if field.alias in arguments and field.validator and not field.converter:
                 try:
-                    field.validator(draft, field, arguments[field.alias])
+                    field.validator(instance, field, arguments[field.alias])
                 except (ValueError, TypeError) as error:
                     yield keys[field.alias], error
                 except Exception:
-                    continue  # It may need a hidden field, which the draft lacks.
-
-
-def _structure_function(members: Sequence[Member], make: type) -> Loader:
-    from cattrs.gen import make_dict_structure_fn_from_attrs, override
-
-    if make is dict or is_typed_dict(make):
-        loaders = {m.key: (m.argument, m.shape.load) for m in members}
-        return lambda value, _: {
-            loaders[key][0]: loaders[key][1](item, None) for key, item in value.items()
-        }
-    # cattrs takes each override as a keyword beside its own, so fields get neutral names.
-    template = _template()
-    fields = [
-        template.evolve(name=f"f{n}", alias=m.argument, default=attrs.NOTHING if m.required else 0)
-        for n, m in enumerate(members)
-    ]
-    overrides: dict[str, Any] = {
-        f"f{n}": override(struct_hook=member.shape.load, rename=member.key)
-        for n, member in enumerate(members)
-    }
-    # cattrs would resolve a generic class again, and writes the class's name into its source.
-    constructor: Any = functools.partial(make)
-    constructor.__name__ = "record"
-    return make_dict_structure_fn_from_attrs(
-        fields,
-        constructor,
-        _converter(),
-        _cattrs_use_linecache=False,
-        **overrides,
-    )
-
-
-@functools.cache
-def _template() -> Any:
-    return attrs.fields(attrs.make_class("Fields", {"f": attrs.field(type=Any, kw_only=True)}))[0]
-
-
-@functools.cache
-def _converter() -> Any:
-    from cattrs import BaseConverter
-
-    return BaseConverter(detailed_validation=False)
+                    continue  # It may need a hidden field, which this instance lacks.
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -140,13 +127,13 @@ class Reference(Shape):
 
     def _loader(self) -> Loader:
         target = self.definitions[self.name]
-        return lambda value, _: target.load(value, None)
+        return lambda value: target.load(value)
 
     def parts(self, value: Any) -> Iterable[Part]:
         return self.definitions[self.name].parts(value)
 
-    def faults(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        return self.definitions[self.name].faults(value)
+    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
+        return self.definitions[self.name].validator_errors(value)
 
 
 _attempts: contextvars.ContextVar[dict[tuple[int, int], tuple[bool, Any]] | None]
@@ -154,7 +141,7 @@ _attempts = contextvars.ContextVar("attempts", default=None)
 
 
 @attrs.frozen(slots=False, eq=False)
-class Union(Shape):
+class UnionShape(Shape):
     """The first of its members that accepts a value decodes it."""
 
     members: Sequence[Shape]
@@ -175,23 +162,23 @@ class Union(Shape):
     def _loader(self) -> Loader:
         if optional := self._optional():
             load = optional.load
-            return lambda value, _: None if value is None else load(value, None)
+            return lambda value: None if value is None else load(value)
         # An integer should stay one, wherever `int` stands in the union.
         ranked = sorted(self.members, key=lambda member: member.schema.get("type") != "integer")
         by_tag = self._by_tag()
-        first_fit = functools.partial(_first_fit, [member.load for member in ranked])
+        first_match = functools.partial(_load_first_match, [member.load for member in ranked])
 
-        def load_union(value: Any, _: Any) -> Any:
+        def load_union(value: Any) -> Any:
             if by_tag is not None and type(value) is dict:
                 return by_tag(value)
             if type(value) is dict or type(value) is list:
-                return _once(id(self), value, first_fit)
-            return first_fit(value)
+                return _once(id(self), value, first_match)
+            return first_match(value)
 
         return load_union
 
-    def as_is(self) -> AsIs:
-        inner = optional.as_is() if (optional := self._optional()) else {}
+    def passthrough(self) -> Passthrough:
+        inner = optional.passthrough() if (optional := self._optional()) else {}
         return {**inner, type(None): ()} if inner else {}
 
     def _optional(self) -> Shape | None:
@@ -201,15 +188,15 @@ class Union(Shape):
 
     def _by_tag(self) -> Callable[[Any], Any] | None:
         """A decoder that goes straight to the class that a ``Literal`` field names."""
-        cores = [core(member) for member in self.members]
+        cores = [unwrap(member) for member in self.members]
         records = [shape for shape in cores if not isinstance(shape, Scalar | Choice)]
-        if not records or not all(isinstance(shape, Record) for shape in records):
+        if not records or not all(isinstance(shape, RecordShape) for shape in records):
             return None
         tags: dict[str, list[tuple[Any, Loader]]] = {}
         counts: dict[str, int] = {}
         for outer, record in zip(self.members, cores, strict=True):
-            for member in record.members if isinstance(record, Record) else ():
-                if isinstance(choice := core(member.shape), Choice) and member.required:
+            for member in record.members if isinstance(record, RecordShape) else ():
+                if isinstance(choice := unwrap(member.shape), Choice) and member.required:
                     tags.setdefault(member.key, []).extend(
                         (v, outer.load) for v, _ in choice.options
                     )
@@ -220,15 +207,15 @@ class Union(Shape):
                 return functools.partial(_load_tagged, key, table)
         return None
 
-    def stated_bounds(self) -> list[str]:
+    def prose_bounds(self) -> list[str]:
         merged = "anyOf" not in self.schema
-        return [bound for member in self.members if merged for bound in member.stated_bounds()]
+        return [bound for member in self.members if merged for bound in member.prose_bounds()]
 
-    def meant(self, value: Any) -> Shape | None:
+    def refusing_member(self, value: Any) -> Shape | None:
         """The member that fits a value's form and refuses it all the same."""
         for member in self.members:
             try:
-                member.load(value, None)
+                member.load(value)
             except Mismatch:
                 continue
             except Exception:
@@ -236,16 +223,16 @@ class Union(Shape):
         return None
 
     def parts(self, value: Any) -> Iterable[Part]:
-        return member.parts(value) if (member := self.meant(value)) else ()
+        return member.parts(value) if (member := self.refusing_member(value)) else ()
 
-    def faults(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        return member.faults(value) if (member := self.meant(value)) else ()
+    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
+        return member.validator_errors(value) if (member := self.refusing_member(value)) else ()
 
 
 _SCALARS = ("string", "integer", "number", "boolean")
 
 
-def core(shape: Shape) -> Shape:
+def unwrap(shape: Shape) -> Shape:
     """A shape without its refinements and references."""
     while True:
         if isinstance(shape, Refined):
@@ -272,13 +259,13 @@ def is_hashable(shape: Shape, seen: frozenset[Shape] = frozenset()) -> bool:
             parts = [shape.inner]
         case Reference():
             parts = [shape.definitions[shape.name]]
-        case Union():
+        case UnionShape():
             parts = shape.members
-        case Row():
+        case TupleShape():
             parts = shape.items
-        case Items() if shape.container in (tuple, frozenset):
+        case ListShape() if shape.container in (tuple, frozenset):
             parts = [shape.item]
-        case Record() if shape.cls.__hash__ is not None:
+        case RecordShape() if shape.cls.__hash__ is not None:
             parts = [member.shape for member in shape.members]
         case _:
             return isinstance(shape, Scalar | Choice)
@@ -289,14 +276,14 @@ def _load_tagged(key: str, table: Mapping[str, Loader], value: dict[str, Any]) -
     tag = value.get(key)
     if type(tag) is not str or tag not in table:
         raise Mismatch
-    return table[tag](value, None)
+    return table[tag](value)
 
 
-def _first_fit(loaders: Sequence[Loader], value: Any) -> Any:
+def _load_first_match(loaders: Sequence[Loader], value: Any) -> Any:
     refusal: Exception | None = None
     for load in loaders:
         try:
-            return load(value, None)
+            return load(value)
         except Mismatch:
             continue
         except (ValueError, TypeError) as error:

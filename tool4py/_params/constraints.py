@@ -11,16 +11,16 @@ from typing import Any
 
 import attrs
 
-from .._arguments.formats import FORMATS
 from .._arguments.parsing import MAX_BYTES, parse_exactly, to_bytes
-from .._arguments.patterns import compile_pattern
+from .._schema.formats import FORMATS
+from .._schema.patterns import compile_pattern
 from .._schema.values import first_repeat, is_multiple
-from .composites import Union, core, is_null
+from .composites import UnionShape, is_null, unwrap
 from .dumping import dump
-from .shapes import Check, Choice, Items, Mismatch, Refined, Shape, Table
+from .shapes import Check, Choice, DictShape, ListShape, Mismatch, Refined, Shape
 
 
-class Unfit(Exception):
+class DeclarationError(Exception):
     """A type or a rule cannot be used. The compiler adds which field has it."""
 
 
@@ -50,12 +50,14 @@ def constrain(shape: Shape, rules: Mapping[str, Any]) -> Shape:
     for low, high in (("ge", "le"), ("ge", "lt"), ("gt", "le"), ("gt", "lt"), _LENGTHS):
         with contextlib.suppress(TypeError):
             if low in rules and high in rules and rules[low] > rules[high]:
-                raise Unfit(f"{low}= is above {high}=, so nothing could be sent")
+                raise DeclarationError(
+                    f"{low}= is above {high}=, so nothing could be sent; change one"
+                )
     # The allowed values are checked against the other rules, so they come last.
     for rule, setting in sorted(rules.items(), key=lambda item: item[0] == "enum"):
         constrained = _apply(shape, rule, setting)
         if constrained is None:
-            raise Unfit(f"{rule}= does not apply to this type; remove it")
+            raise DeclarationError(f"{rule}= does not apply to this type; remove it")
         shape = constrained
     return shape
 
@@ -63,13 +65,13 @@ def constrain(shape: Shape, rules: Mapping[str, Any]) -> Shape:
 def _apply(shape: Shape, rule: str, setting: Any) -> Shape | None:
     if (constrained := _RULES[rule](shape, rule, setting)) is not None:
         return constrained
-    if isinstance(shape, Union):
+    if isinstance(shape, UnionShape):
         members = [_apply(member, rule, setting) for member in shape.members]
         if any(members):
-            return Union([new or old for new, old in zip(members, shape.members, strict=True)])
+            return UnionShape([new or old for new, old in zip(members, shape.members, strict=True)])
     if isinstance(shape, Refined) and (inner := _apply(shape.inner, rule, setting)):
         return attrs.evolve(shape, inner=inner)
-    if isinstance(shape, Items) and (item := _apply(shape.item, rule, setting)):
+    if isinstance(shape, ListShape) and (item := _apply(shape.item, rule, setting)):
         return attrs.evolve(shape, item=item)
     return None
 
@@ -87,7 +89,7 @@ def _refine(shape: Shape, keyword: str, setting: object, check: Check) -> Shape:
 
 
 def _kind(shape: Shape) -> object:
-    return None if isinstance(core(shape), Union) else shape.schema.get("type")
+    return None if isinstance(unwrap(shape), UnionShape) else shape.schema.get("type")
 
 
 def _bound(shape: Shape, rule: str, limit: Any) -> Shape | None:
@@ -99,11 +101,13 @@ def _bound(shape: Shape, rule: str, limit: Any) -> Shape | None:
         if type(limit) is not cls or rule == "multiple_of":
             return None
         if isinstance(limit, datetime) and limit.tzinfo is None:
-            raise Unfit(f"{rule}= needs a time zone, as every value that is sent has one")
+            raise DeclarationError(
+                f"{rule}= needs a time zone, as every value that is sent has one"
+            )
     elif type(limit) not in (int, float, Decimal) or not math.isfinite(limit):
-        raise Unfit(f"{rule}={limit!r} is not a finite number")
+        raise DeclarationError(f"{rule}={limit!r} is not a finite number")
     elif rule == "multiple_of" and limit <= 0:
-        raise Unfit("multiple_of= must be above zero")
+        raise DeclarationError("multiple_of= must be above zero")
     if cls not in _ORDERED:
         number = float(limit) if isinstance(limit, Decimal) else limit
         if holds is is_multiple:
@@ -129,10 +133,10 @@ def _bound(shape: Shape, rule: str, limit: Any) -> Shape | None:
 
 def _size(shape: Shape, rule: str, limit: Any) -> Shape | None:
     kind = _kind(shape)
-    if kind not in ("string", "array") and not isinstance(core(shape), Table):
+    if kind not in ("string", "array") and not isinstance(unwrap(shape), DictShape):
         return None
     if type(limit) is not int or limit < 0:
-        raise Unfit(f"{rule}={limit!r} is not a count")
+        raise DeclarationError(f"{rule}={limit!r} must be an integer of zero or more")
     holds = operator.ge if rule == "min_length" else operator.le
     keyword = rule[:3] + _SIZES[str(kind)]
     return _refine(shape, keyword, limit, lambda value: holds(len(value), limit))
@@ -142,11 +146,13 @@ def _pattern(shape: Shape, rule: str, pattern: Any) -> Shape | None:
     if _kind(shape) != "string":
         return None
     if not isinstance(pattern, str):
-        raise Unfit("pattern= takes the expression as text")
+        raise DeclarationError(
+            "pattern= takes a string; for a compiled expression, pass its .pattern"
+        )
     try:
         return _refine(shape, "pattern", pattern, compile_pattern(pattern))
     except ValueError as error:
-        raise Unfit(f"pattern={error}") from None
+        raise DeclarationError(f"pattern={error}") from None
 
 
 def _format(shape: Shape, rule: str, name: str) -> Shape | None:
@@ -166,30 +172,32 @@ def _unique(shape: Shape, rule: str, setting: bool) -> Shape | None:
 
 
 def _enum(shape: Shape, rule: str, allowed: list[Any]) -> Shape | None:
-    inner = core(shape)
-    members = inner.members if isinstance(inner, Union) else [inner]
-    lists = [member for member in members if isinstance(core(member), Items)]
-    if lists and isinstance(shape, Union):
-        return Union([constrain(m, {rule: allowed}) if m in lists else m for m in members])
+    inner = unwrap(shape)
+    members = inner.members if isinstance(inner, UnionShape) else [inner]
+    lists = [member for member in members if isinstance(unwrap(member), ListShape)]
+    if lists and isinstance(shape, UnionShape):
+        return UnionShape([constrain(m, {rule: allowed}) if m in lists else m for m in members])
     if lists:
         return None
     if not allowed:
-        raise Unfit("enum= is empty, so nothing could be sent")
+        raise DeclarationError("enum= is empty, so nothing could be sent; list the allowed values")
     if None not in allowed and any(map(is_null, members)):
         allowed = [*allowed, None]
     options = []
     for value in allowed:
         try:
-            options.append((dump(value), shape.load(exact(dump(value)), None)))
+            options.append((dump(value), shape.load(reparsed(dump(value)))))
         except (Mismatch, ValueError, TypeError):
-            raise Unfit(f"enum= holds {value!r}, which the field's type or rules refuse") from None
+            raise DeclarationError(
+                f"enum= holds {value!r}, which the field's type or rules refuse"
+            ) from None
     description = shape.schema.get("description")
     return (
         Refined(Choice(options), {"description": description}) if description else Choice(options)
     )
 
 
-def exact(value: Any) -> Any:
+def reparsed(value: Any) -> Any:
     """A dumped value as the exact parser would give it."""
     return value if isinstance(value, str | int) else parse_exactly(to_bytes(value, MAX_BYTES))
 

@@ -12,14 +12,14 @@ from .._arguments.wording import Path, clip, format_path
 from .._errors import MAX_PROBLEMS, DefinitionError, InvalidArguments, Problem
 from .._schema.values import Schema
 from .compiler import Compiler
-from .constraints import Unfit, exact
+from .constraints import DeclarationError, reparsed
 from .copying import with_attributes
 from .hints import Scope
 from .shapes import Mismatch, Shape
 from .structs import Field, fields_of, is_record, is_typed_dict
 
 if TYPE_CHECKING:
-    from .._arguments.judge import Judge
+    from .._schema.compiled import CompiledSchema
 
 
 class TypedContract:
@@ -39,15 +39,15 @@ class TypedContract:
         self.schema = compiler.finish(self._record)
 
     @functools.cached_property
-    def judge(self) -> "Judge":
-        from .._arguments.judge import Judge
+    def compiled(self) -> "CompiledSchema":
+        from .._schema.compiled import CompiledSchema
 
-        return Judge(self.schema, trusted=True)
+        return CompiledSchema(self.schema, trusted=True)
 
     def shortcut(self, value: Any, hidden: Hidden) -> Any:
         if hidden:
-            return self.cls(**self._record.load_arguments(value, None), **hidden)
-        return self._record.load(value, None)
+            return self.cls(**self._record.load_arguments(value), **hidden)
+        return self._record.load(value)
 
     def decode(self, value: Any, hidden: Hidden, integers: Container[int]) -> Any:
         try:
@@ -76,7 +76,7 @@ class TypedContract:
         return with_attributes(params, {names[key]: value for key, value in changes.items()})
 
     def fit_preset(self, field: Field, value: object) -> object:
-        """Hold a preset that is a JSON scalar to its field's type and rules, and decode it.
+        """Check a preset that is a JSON scalar against its field's type and rules, and decode it.
 
         Raises:
             ValueError: It does not fit.
@@ -91,7 +91,7 @@ class TypedContract:
         except DefinitionError:
             return value  # A preset may be of any type.
         try:
-            return member.shape.load(exact(value), None)
+            return member.shape.load(reparsed(value))
         except (Mismatch, TypeError) as error:
             raise ValueError from error
         except AttributeError:
@@ -103,13 +103,13 @@ def _locate(shape: Shape, value: Any, path: Path, error: Exception) -> Iterator[
     found = False
     for key, part, item in shape.parts(value):
         try:
-            part.load(item, None)
+            part.load(item)
         except (Mismatch, ValueError, TypeError) as inner:
             found = True
             yield from _locate(part, item, (*path, key), inner)
     if not found:
-        faults = [((*path, key), fault) for key, fault in shape.faults(value)]
-        for where, fault in faults or [(path, error)]:
+        errors = [((*path, key), fault) for key, fault in shape.validator_errors(value)]
+        for where, fault in errors or [(path, error)]:
             # attrs' own validators add the attribute and the value to their message.
             message = fault.args[0] if fault.args and isinstance(fault.args[0], str) else str(fault)
             yield Problem(format_path(where), clip(message, 300) or "this value is not allowed")
@@ -129,7 +129,7 @@ def contract_of(cls: Any, presets: frozenset[str] = frozenset()) -> TypedContrac
     return _compiled(cls, presets)
 
 
-def forget_contracts() -> None:
+def clear_contract_cache() -> None:
     _compiled.cache_clear()
 
 
@@ -138,5 +138,5 @@ def output_schema(annotation: object, scope: Scope) -> Schema | None:
     compiler = Compiler(output=True)
     try:
         return compiler.finish(compiler.shape(annotation, scope)) or None
-    except (Unfit, DefinitionError):
+    except (DeclarationError, DefinitionError):
         return None

@@ -18,7 +18,7 @@ _Validator = Callable[[Any, Any, Any], object]
 SPEC = "tool4py"
 
 
-class _Options(TypedDict, total=False):
+class _ParamOptions(TypedDict, total=False):
     required: bool
     enum: Iterable[Any]
     name: str
@@ -55,15 +55,15 @@ class Spec:
         return self.secret or self.injected
 
     def over(self, other: "Spec") -> "Spec":
-        """This declaration, with what it leaves unsaid taken from another."""
-        said = {
+        """This declaration, with what it leaves unset taken from another."""
+        given = {
             name: value
             for name, value in attrs.asdict(self, recurse=False).items()
             if value != getattr(NO_SPEC, name)
         }
-        said["rules"] = {**other.rules, **self.rules}
-        said["validators"] = other.validators + self.validators
-        return attrs.evolve(other, **said)
+        given["rules"] = {**other.rules, **self.rules}
+        given["validators"] = other.validators + self.validators
+        return attrs.evolve(other, **given)
 
     def metadata(self, required: bool) -> dict[str, Any]:
         enum = self.rules.get("enum")
@@ -83,13 +83,13 @@ ABSENT = _Absent()
 
 
 @overload
-def param(description: str = "", *, default: _T, **options: Unpack[_Options]) -> _T: ...
+def param(description: str = "", *, default: _T, **options: Unpack[_ParamOptions]) -> _T: ...
 @overload
 def param(
-    description: str = "", *, factory: Callable[[], _T], **options: Unpack[_Options]
+    description: str = "", *, factory: Callable[[], _T], **options: Unpack[_ParamOptions]
 ) -> _T: ...
 @overload
-def param(description: str = "", **options: Unpack[_Options]) -> Any: ...
+def param(description: str = "", **options: Unpack[_ParamOptions]) -> Any: ...
 def param(
     description: str = "",
     *,
@@ -115,21 +115,44 @@ def param(
     """Declare a field, as its default or inside ``Annotated[T, ...]``.
 
     Args:
-        description: What the model reads about the field.
-        required: A field is required unless it has a default. ``False`` alone means
-            ``default=None``.
-        default: The value when the model gives none. A list, dict or set is copied for each call.
-        factory: Makes the default.
-        enum: The allowed values; on a list, those of its items.
-        name: The field's name on the wire, such as ``from`` or ``max-age``.
-        examples: Values to show the model.
-        ge, gt, le, lt, multiple_of: Bounds on a number, a ``Decimal``, a date or a duration.
-        min_length, max_length: Bounds on the characters of text or the items of a collection.
-        pattern: A regular expression, as JSON Schema means it, that text must hold a match for.
-        format: A JSON Schema format, such as ``email``.
-        unique: No item of a list may repeat.
-        secret: The host gives the value, as a preset, and it is kept out of all output.
-        validator: An attrs validator, or several. The model reads its ``ValueError``.
+        description: The text that the model reads about the field.
+        required: Whether the model must give the field. By default it must, unless the field
+            has a default. ``False`` without a default means ``default=None``.
+        default: The value to use when the model gives none. A list, dict or set is copied for
+            each call.
+        factory: A function of no arguments that makes the default, in place of `default`.
+        enum: The allowed values. For a list, they are the allowed values of its items.
+        name: The field's key in JSON, if it is not the attribute's name, such as ``max-age``.
+        examples: Example values to show the model.
+        ge: The inclusive lower bound of a number, ``Decimal``, date, time or duration.
+        gt: The exclusive lower bound, for the same types.
+        le: The inclusive upper bound, for the same types.
+        lt: The exclusive upper bound, for the same types.
+        multiple_of: A number or ``Decimal`` must be a multiple of this.
+        min_length: The fewest characters in a string, or items in a collection.
+        max_length: The most characters in a string, or items in a collection.
+        pattern: A regular expression that a string must match. As in JSON Schema, it has
+            ECMAScript's syntax and may match anywhere in the string.
+        format: A JSON Schema format for a string, such as ``email``.
+        unique: Whether the items of a list must all differ.
+        secret: Whether the field is a secret. If so, the model does not see it, the host gives
+            its value as a preset, and the value is kept out of all output.
+        validator: An attrs validator, which takes ``(instance, attribute, value)``, or a list of
+            them. The model reads the message of the ``ValueError`` that it raises.
+
+    Returns:
+        The field's declaration. A type checker sees it as a value of the field's type.
+
+    Raises:
+        DefinitionError: An argument is of the wrong kind, or both `default` and `factory` are
+            given. A rule that does not suit the field's type raises when the class is first used.
+
+    Example:
+        >>> from tool4py import ToolParam, json_schema, param
+        >>> class Search(ToolParam):
+        ...     limit: int = param("How many results.", default=10, le=50)
+        >>> json_schema(Search)["properties"]["limit"]
+        {'type': 'integer', 'maximum': 50, 'description': 'How many results.', 'default': 10}
     """
     if not isinstance(description, str):
         raise DefinitionError(
@@ -183,9 +206,26 @@ def injected() -> Any: ...
 @overload
 def injected(*, default: _T) -> _T: ...
 def injected(*, default: Any = attrs.NOTHING) -> Any:
-    """Declare a field that is filled from the run's context, by its type.
+    """Declare a field that the toolkit fills from the call's context, by the field's type.
 
-    The model never sees it. With a `default`, the context may lack it.
+    The model never sees the field, and cannot set it.
+
+    Args:
+        default: The value to use if the context has no object of that type. Without a default,
+            the context must have one.
+
+    Returns:
+        The field's declaration. A type checker sees it as a value of the field's type.
+
+    Example:
+        >>> from tool4py import Toolkit, injected, tool
+        >>> class User:
+        ...     name = "Ada"
+        >>> @tool
+        ... def whoami(user: User = injected()) -> str:
+        ...     return user.name
+        >>> Toolkit([whoami], context=[User()]).sync.call("whoami", {}).text
+        'Ada'
     """
     return _field(Spec(injected=True), default)
 
@@ -193,7 +233,7 @@ def injected(*, default: Any = attrs.NOTHING) -> Any:
 def _field(spec: Spec, default: object) -> Any:
     return attrs.field(
         default=unshared(default),
-        validator=guarded(spec),
+        validator=combined_validator(spec),
         repr=not spec.hidden,
         metadata=spec.metadata(default is attrs.NOTHING),
     )
@@ -201,11 +241,13 @@ def _field(spec: Spec, default: object) -> Any:
 
 def unshared(default: Any) -> Any:
     """A default that no two instances share, if it is a mutable collection."""
-    return attrs.Factory(Copy(default)) if isinstance(default, list | dict | set) else default
+    return (
+        attrs.Factory(CopyFactory(default)) if isinstance(default, list | dict | set) else default
+    )
 
 
 @attrs.frozen
-class Copy:
+class CopyFactory:
     """The factory of a mutable default."""
 
     original: object
@@ -214,8 +256,8 @@ class Copy:
         return copy.deepcopy(self.original)
 
 
-def guarded(spec: Spec) -> _Validator | None:
-    """The spec's validators as one, which is spared a value that is absent or left out."""
+def combined_validator(spec: Spec) -> _Validator | None:
+    """The spec's validators as one, which skips a value that is absent or left out."""
 
     def validate(instance: object, attribute: Any, value: object) -> None:
         if value is not ABSENT and value is not None:
@@ -241,7 +283,7 @@ def declarations(hint: Any) -> list[Any]:
 
 
 def declared_spec(hint: Any, own: Spec = NO_SPEC) -> Spec:
-    """A field's own spec, with what it leaves unsaid taken from its ``Annotated``."""
+    """A field's own spec, with what it leaves unset taken from its ``Annotated``."""
     for declaration in declarations(hint):
         own = own.over(spec_of(declaration) or NO_SPEC)
     return own

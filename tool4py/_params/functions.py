@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from .._arguments.decoding import Contract, Leniency, RawContract, read_arguments
 from .._errors import DefinitionError, InvalidArguments, Problem
-from .contract import contract_of, forget_contracts
+from .contract import clear_contract_cache, contract_of
 from .dumping import dump, dumper
 from .fields import ABSENT
 from .leaves import REGISTERED, Leaf
@@ -17,24 +17,46 @@ _T = TypeVar("_T")
 
 
 def json_schema(cls: type) -> dict[str, Any]:
-    """The JSON Schema (2020-12) of a parameter class, without its hidden fields.
+    """Describe a parameter class as JSON Schema 2020-12.
+
+    Args:
+        cls: A `ToolParam` subclass, or another attrs class, a dataclass or a ``TypedDict``.
+
+    Returns:
+        A new dict that holds the schema. Secret and injected fields are left out.
 
     Raises:
-        DefinitionError: The class has a field that cannot be described.
+        DefinitionError: `cls` is not such a class, or has a field that cannot be described.
+
+    Example:
+        >>> from tool4py import ToolParam, json_schema
+        >>> class Forecast(ToolParam):
+        ...     city: str
+        >>> json_schema(Forecast)["properties"]
+        {'city': {'type': 'string'}}
     """
     schema: dict[str, Any] = dump(contract_of(cls).schema)
     return schema
 
 
 def validate(schema: type | Mapping[str, Any], arguments: object) -> list[Problem]:
-    """List what is wrong with the arguments, as they are: nothing is repaired.
+    """List what is wrong with some arguments, exactly as they are: nothing is repaired.
 
     Args:
-        schema: A parameter class, or a raw JSON Schema.
-        arguments: JSON text, or a parsed value.
+        schema: A parameter class, or a JSON Schema as a mapping.
+        arguments: JSON text, or a value that is already parsed.
+
+    Returns:
+        A `Problem` for each thing that is wrong. The list is empty if the arguments are valid.
 
     Raises:
         DefinitionError: The class or the schema is itself invalid.
+
+    Example:
+        >>> from tool4py import validate
+        >>> schema = {"properties": {"days": {"type": "integer"}}}
+        >>> [str(problem) for problem in validate(schema, '{"days": "3"}')]
+        ['days: expected an integer, got "3"']
     """
     contract: Contract
     if isinstance(schema, Mapping):
@@ -49,19 +71,54 @@ def validate(schema: type | Mapping[str, Any], arguments: object) -> list[Proble
 
 
 def parse_params(cls: type[_T], arguments: object) -> _T:
-    """Decode arguments, given as JSON text or as a parsed value, repairing them if need be.
+    """Decode arguments into a parameter class, and repair them if that needs no guess.
 
-    A hidden field that has no default holds a placeholder: only a toolkit can fill it.
+    Args:
+        cls: A `ToolParam` subclass, or another attrs class, a dataclass or a ``TypedDict``.
+        arguments: JSON text, or a value that is already parsed.
+
+    Returns:
+        An instance of `cls`. A secret or injected field that has no default holds a placeholder,
+        because only a toolkit can fill it.
 
     Raises:
-        InvalidArguments: They do not fit; its ``problems`` say how.
+        InvalidArguments: The arguments are not valid. Its ``problems`` say why.
+        DefinitionError: `cls` is not such a class, or has a field that cannot be described.
+
+    Example:
+        >>> from tool4py import ToolParam, parse_params
+        >>> class Forecast(ToolParam):
+        ...     city: str
+        ...     days: int = 1
+        >>> parse_params(Forecast, '{"city": "Oslo", "days": "3"}')
+        Forecast(city='Oslo', days=3)
     """
     params: _T = read_arguments(contract_of(cls), arguments, _absent(cls), Leniency())[0]
     return params
 
 
 def dump_params(params: object) -> dict[str, Any]:
-    """The fields that a model gives, as a JSON-ready dict under their names on the wire."""
+    """Write params as the arguments that a model would send. This reverses `parse_params`.
+
+    Args:
+        params: An instance of a `ToolParam` subclass, another attrs class or a dataclass.
+
+    Returns:
+        A dict of JSON types, with each field under its JSON key. Secret and injected fields are
+        left out.
+
+    Raises:
+        DefinitionError: `params` is not an instance of such a class.
+        TypeError: A field holds a value that cannot be written as JSON.
+
+    Example:
+        >>> from datetime import date
+        >>> from tool4py import ToolParam, dump_params, param
+        >>> class Report(ToolParam):
+        ...     start: date = param(name="from")
+        >>> dump_params(Report(start=date(2030, 1, 31)))
+        {'from': '2030-01-31'}
+    """
     if not is_record(type(params)):
         raise DefinitionError(f"dump_params() takes a ToolParam instance, not {params!r}")
     dumped: dict[str, Any] = dump(params)
@@ -75,22 +132,46 @@ def register_type(
     load: Callable[[Any], _T],
     dump: Callable[[_T], Any],
 ) -> None:
-    """Teach every parameter class, and every tool's output, another type.
+    """Add support for a type, in every parameter class and in every tool's output.
+
+    The registration holds for the whole process, and takes precedence over built-in support.
+    Make it before adding the tools that use the type to a toolkit.
 
     Args:
-        cls: The type.
-        schema: Its JSON Schema, with no ``$ref``.
-        load: Makes one from a value that the schema accepts. The model reads its ``ValueError``.
-        dump: Makes such a value from one.
+        cls: The class to support.
+        schema: The JSON Schema of its values, with no ``$ref``.
+        load: Makes an instance from a JSON value that the schema accepts. The model reads the
+            message of the ``ValueError`` that it raises.
+        dump: Makes such a JSON value from an instance.
+
+    Raises:
+        DefinitionError: `cls` is not a class or is one of JSON's own types, such as ``str``, or
+            the schema is invalid or has a ``$ref``.
+
+    Example:
+        >>> from tool4py import ToolParam, parse_params, register_type
+        >>> class Sku:
+        ...     def __init__(self, code):
+        ...         self.code = code
+        >>> register_type(Sku, schema={"type": "string"}, load=Sku, dump=lambda sku: sku.code)
+        >>> class Order(ToolParam):
+        ...     item: Sku
+        >>> parse_params(Order, {"item": "A-1"}).item.code
+        'A-1'
     """
     if not isinstance(cls, type) or cls in (str, int, float, bool, type(None), list, dict):
-        raise DefinitionError(f"register_type() takes a class that JSON lacks, not {cls!r}")
+        raise DefinitionError(
+            f"register_type() takes a class other than JSON's own types, not {cls!r}"
+        )
     text = _as_text(schema)
     if '"$ref": "' in text:
-        raise DefinitionError(f"the schema of {cls.__qualname__} has a $ref; write it out in full")
+        raise DefinitionError(
+            f"the schema of {cls.__qualname__} has a $ref, which register_type() does not "
+            "support; replace it with the schema that it points to"
+        )
     REGISTERED[cls] = Leaf(_raw_contract(text).schema, load, dump)
     dumper.cache_clear()
-    forget_contracts()
+    clear_contract_cache()
 
 
 def _absent(cls: type) -> dict[str, object]:

@@ -17,7 +17,7 @@ SCOPE = "__tool4py_scope__"
 
 @attrs.define(eq=False)
 class Scope:
-    """The names that were in sight where a class or a function was defined.
+    """The names that were visible where a class or a function was defined.
 
     Attributes:
         frames: Those of the enclosing functions. They are kept only while a name is still to
@@ -52,7 +52,7 @@ class Scope:
         return cls(frames[0].f_globals, names, inner)
 
     def settle(self, annotations: Iterable[object]) -> None:
-        """Let go of all that these annotations, and the classes that they name, cannot need."""
+        """Drop the names that these annotations, and the classes that they name, cannot need."""
         text = repr(list(annotations))
         self.locals = {
             name: value for name, value in self.locals.items() if _is_type(value) or name in text

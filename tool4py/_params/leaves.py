@@ -12,7 +12,7 @@ from uuid import UUID
 
 import attrs
 
-from .._arguments import formats
+from .._schema import formats
 from .._schema.values import Schema
 
 
@@ -85,4 +85,4 @@ LEAVES: dict[type, Leaf] = {
 }
 
 REGISTERED: dict[type, Leaf] = {}
-"""What `register_type` was taught. It comes before everything built in."""
+"""The types given to `register_type`. They take precedence over the built-in ones."""

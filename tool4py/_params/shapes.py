@@ -7,19 +7,26 @@ from typing import Any
 
 import attrs
 
-from .._schema.values import Numeral, Schema, first_repeat, identity, plain, type_name
+from .._schema.values import (
+    Numeral,
+    Schema,
+    equality_key,
+    first_repeat,
+    type_name,
+    without_numerals,
+)
 
-Loader = Callable[[Any, Any], Any]
-"""A cattrs structure hook. Its second argument, the type, is never used."""
+Loader = Callable[[Any], Any]
+"""Decodes a JSON value, or raises `Mismatch`."""
 
 Part = tuple[str | int, "Shape", Any]
 Check = Callable[[Any], object]
-AsIs = Mapping[type, Sequence[Check]]
+Passthrough = Mapping[type, Sequence[Check]]
 """For each class of JSON value that decodes to itself, the checks that it must pass."""
 
 
 class Mismatch(Exception):
-    """The value does not fit the schema. Saying how is left to the judge."""
+    """The value does not fit the schema. The validator says how."""
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -38,11 +45,11 @@ class Shape:
         """The decoder, built at first use: most tools of a large toolkit are never called."""
         return self._loader()
 
-    def as_is(self) -> AsIs:
+    def passthrough(self) -> Passthrough:
         """The classes of value that need no decoding, each with all that `load` would check."""
         return {}
 
-    def stated_bounds(self) -> list[str]:
+    def prose_bounds(self) -> list[str]:
         """The sentences that the schema's description must keep."""
         return []
 
@@ -50,13 +57,13 @@ class Shape:
         """The values inside one that the schema accepts, each with its key and shape."""
         return ()
 
-    def faults(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        """For a value whose parts are all sound, the keys that are refused, and why."""
+    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
+        """For a value whose parts are all valid, the keys that are refused, and why."""
         return ()
 
 
 def _exactly(cls: type) -> Loader:
-    def load(value: Any, _: Any) -> Any:
+    def load(value: Any) -> Any:
         if type(value) is not cls:
             raise Mismatch
         return value
@@ -64,7 +71,7 @@ def _exactly(cls: type) -> Loader:
     return load
 
 
-def _load_integer(value: Any, _: Any) -> int:
+def _load_integer(value: Any) -> int:
     if type(value) is int:
         return value
     # A plain float may have been rounded; the exact parser gives a numeral instead.
@@ -73,7 +80,7 @@ def _load_integer(value: Any, _: Any) -> int:
     raise Mismatch
 
 
-def _load_number(value: Any, _: Any) -> float:
+def _load_number(value: Any) -> float:
     if type(value) is float and math.isfinite(value):
         return value
     if type(value) is not int and type(value) is not Numeral:
@@ -93,7 +100,7 @@ _SCALAR_LOADERS = {
 }
 
 
-_SCALARS_AS_IS: dict[str, AsIs] = {
+_PASSTHROUGH_SCALARS: dict[str, Passthrough] = {
     "string": {str: ()},
     "integer": {int: ()},
     "number": {float: (math.isfinite,)},
@@ -113,16 +120,16 @@ class Scalar(Shape):
     def _loader(self) -> Loader:
         return _SCALAR_LOADERS[self.type]
 
-    def as_is(self) -> AsIs:
-        return _SCALARS_AS_IS[self.type]
+    def passthrough(self) -> Passthrough:
+        return _PASSTHROUGH_SCALARS[self.type]
 
 
-def load_anything(value: Any, _: Any = None) -> Any:
+def load_anything(value: Any) -> Any:
     if type(value) is dict:
         return {key: load_anything(item) for key, item in value.items()}
     if type(value) is list:
         return [load_anything(item) for item in value]
-    return _load_number(value, None) if isinstance(value, float) else value
+    return _load_number(value) if isinstance(value, float) else value
 
 
 class Anything(Shape):
@@ -149,19 +156,19 @@ class Choice(Shape):
         return {"type": types[0] if len(types) == 1 else types, "enum": values}
 
     def _loader(self) -> Loader:
-        table = {identity(value): decoded for value, decoded in self.options}
+        table = {equality_key(value): decoded for value, decoded in self.options}
 
-        def load(value: Any, _: Any) -> Any:
+        def load(value: Any) -> Any:
             if type(value) is float and value.is_integer():
                 raise Mismatch  # It may have been rounded.
             try:
-                return table[value if type(value) is str else identity(value)]
+                return table[value if type(value) is str else equality_key(value)]
             except KeyError:
                 raise Mismatch from None
 
         return load
 
-    def as_is(self) -> AsIs:
+    def passthrough(self) -> Passthrough:
         texts = {value: decoded for value, decoded in self.options if type(value) is str}
         if texts and all(type(decoded) is str and decoded == v for v, decoded in texts.items()):
             return {str: (frozenset(texts).__contains__,)}
@@ -191,13 +198,15 @@ class Refined(Shape):
     @property
     def schema(self) -> Schema:
         schema = {**self.inner.schema, **self.keywords}
-        said = schema.get("description", "")
-        if unsaid := [bound for bound in self.stated_bounds() if bound not in said]:
-            schema["description"] = " ".join([f"{said.rstrip('.')}."] * bool(said) + unsaid)
+        description = schema.get("description", "")
+        if missing := [bound for bound in self.prose_bounds() if bound not in description]:
+            schema["description"] = " ".join(
+                [f"{description.rstrip('.')}."] * bool(description) + missing
+            )
         return schema
 
-    def stated_bounds(self) -> list[str]:
-        return [*self.inner.stated_bounds(), *self.bounds]
+    def prose_bounds(self) -> list[str]:
+        return [*self.inner.prose_bounds(), *self.bounds]
 
     def _loader(self) -> Loader:
         inner, checks, convert, validators = (
@@ -207,8 +216,8 @@ class Refined(Shape):
             self.validators,
         )
 
-        def load(value: Any, _: Any) -> Any:
-            decoded = inner(value, None)
+        def load(value: Any) -> Any:
+            decoded = inner(value)
             for check in checks:
                 if not check(value):
                     raise Mismatch
@@ -220,20 +229,20 @@ class Refined(Shape):
 
         return load if checks or convert or validators else inner
 
-    def as_is(self) -> AsIs:
-        inner = {} if self.convert or self.validators else self.inner.as_is()
+    def passthrough(self) -> Passthrough:
+        inner = {} if self.convert or self.validators else self.inner.passthrough()
         return {cls: (*checks, *self.checks) for cls, checks in inner.items()}
 
     def parts(self, value: Any) -> Iterable[Part]:
         return self.inner.parts(value)
 
-    def faults(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        return self.inner.faults(value)
+    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
+        return self.inner.validator_errors(value)
 
 
 @attrs.frozen(slots=False, eq=False)
 class Registered(Shape):
-    """A type with a schema of the user's own, which only the judge can enforce."""
+    """A type with a schema of the user's own, which only the validator can enforce."""
 
     declared: Schema
     convert: Callable[[Any], Any]
@@ -243,22 +252,23 @@ class Registered(Shape):
         return self.declared
 
     def _loader(self) -> Loader:
-        from .._arguments.judge import Judge
+        from .._schema.compiled import CompiledSchema
+        from .._schema.validator import Validator
 
-        judge = Judge(self.declared, trusted=True)
+        compiled = CompiledSchema(self.declared, trusted=True)
 
-        def load(value: Any, _: Any) -> Any:
+        def load(value: Any) -> Any:
             load_anything(value)
-            hearing = judge.hearing()
-            if not hearing.accepts(judge.root, value):
+            validator = Validator(compiled)
+            if not validator.is_valid(compiled.root, value):
                 raise Mismatch
-            return self.convert(plain(value, hearing.integers))
+            return self.convert(without_numerals(value, validator.integers))
 
         return load
 
 
 @attrs.frozen(slots=False, eq=False)
-class Items(Shape):
+class ListShape(Shape):
     """A list, a set or a tuple of any length."""
 
     item: Shape
@@ -271,10 +281,10 @@ class Items(Shape):
     def _loader(self) -> Loader:
         load_item, container = self.item.load, self.container
 
-        def load(value: Any, _: Any) -> Any:
+        def load(value: Any) -> Any:
             if type(value) is not list:
                 raise Mismatch
-            items = [load_item(item, None) for item in value]
+            items = [load_item(item) for item in value]
             if container is list:
                 return items
             if len(collection := container(items)) < len(items):
@@ -288,7 +298,7 @@ class Items(Shape):
 
 
 @attrs.frozen(slots=False, eq=False)
-class Row(Shape):
+class TupleShape(Shape):
     """A tuple of fixed length."""
 
     items: Sequence[Shape]
@@ -305,10 +315,10 @@ class Row(Shape):
     def _loader(self) -> Loader:
         loaders = [item.load for item in self.items]
 
-        def load(value: Any, _: Any) -> Any:
+        def load(value: Any) -> Any:
             if type(value) is not list or len(value) != len(loaders):
                 raise Mismatch
-            return tuple([load(item, None) for load, item in zip(loaders, value, strict=True)])
+            return tuple([load(item) for load, item in zip(loaders, value, strict=True)])
 
         return load
 
@@ -317,7 +327,7 @@ class Row(Shape):
 
 
 @attrs.frozen(slots=False, eq=False)
-class Table(Shape):
+class DictShape(Shape):
     """A dict."""
 
     key: Shape
@@ -332,10 +342,10 @@ class Table(Shape):
     def _loader(self) -> Loader:
         load_key, load_item = self.key.load, self.item.load
 
-        def load(value: Any, _: Any) -> Any:
+        def load(value: Any) -> Any:
             if type(value) is not dict:
                 raise Mismatch
-            table = {load_key(key, None): load_item(item, None) for key, item in value.items()}
+            table = {load_key(key): load_item(item) for key, item in value.items()}
             if len(table) < len(value):
                 raise ValueError("two of the keys mean the same")
             return table

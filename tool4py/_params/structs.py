@@ -166,7 +166,7 @@ def _from_typed_dict(cls: Any, name: str, hint: Any, scope: Scope) -> Field:
     spec = declared_spec(hint)
     if spec.name:
         raise DefinitionError(
-            f"{cls.__qualname__}.{name}: a TypedDict's keys are its names on the wire; "
+            f"{cls.__qualname__}.{name}: name= cannot rename a TypedDict's key; "
             f"write TypedDict({cls.__name__!r}, {{{spec.name!r}: ...}})"
         )
     return Field(name=name, argument=name, hint=hint, scope=scope, spec=spec, required=required)

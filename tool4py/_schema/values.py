@@ -6,6 +6,8 @@ from fractions import Fraction
 from typing import Any, Self
 
 Schema = dict[str, Any]
+Node = Schema | bool
+"""A schema or any subschema of it."""
 
 _TYPE_NAMES = {
     type(None): "null",
@@ -51,14 +53,14 @@ def has_type(value: object, types: str | Container[str]) -> bool:
     return name in types or (name == "integer" and "number" in types)
 
 
-def identity(value: Any) -> Hashable:
+def equality_key(value: Any) -> Hashable:
     """A key that is equal for equal JSON values: ``1`` and ``1.0``, but not ``true``."""
     if type(value) is str or type(value) is int:
         return value
     if isinstance(value, list):
-        return (list, *map(identity, value))
+        return (list, *map(equality_key, value))
     if isinstance(value, dict):
-        return frozenset([(key, identity(item)) for key, item in value.items()])
+        return frozenset([(key, equality_key(item)) for key, item in value.items()])
     if isinstance(value, Numeral) and value.whole is not None:
         return value.whole
     return (bool, value) if isinstance(value, bool) else value
@@ -67,7 +69,7 @@ def identity(value: Any) -> Hashable:
 def first_repeat(items: Iterable[object]) -> int | None:
     """The position of the first item that equals an earlier one."""
     seen = set()
-    for position, key in enumerate(map(identity, items)):
+    for position, key in enumerate(map(equality_key, items)):
         if key in seen:
             return position
         seen.add(key)
@@ -83,12 +85,12 @@ def _fraction(number: float | Decimal) -> Fraction:
     return Fraction(float.__repr__(number)) if isinstance(number, float) else Fraction(number)
 
 
-def plain(value: Any, integers: Container[int] = ()) -> Any:
+def without_numerals(value: Any, integers: Container[int] = ()) -> Any:
     """Copy a value without its numerals. Those whose ``id`` is in `integers` become ints."""
     if isinstance(value, Numeral):
         return value.whole if id(value) in integers else float(value)
     if isinstance(value, list):
-        return [plain(item, integers) for item in value]
+        return [without_numerals(item, integers) for item in value]
     if isinstance(value, dict):
-        return {key: plain(item, integers) for key, item in value.items()}
+        return {key: without_numerals(item, integers) for key, item in value.items()}
     return value

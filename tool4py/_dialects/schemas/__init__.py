@@ -1,7 +1,8 @@
 """One neutral JSON Schema, as each provider accepts it.
 
 `canonical` removes the differences between drafts, and `root` makes the root a single object.
-`plain` or `strict` then applies the provider's table from `rules`, and `limits` counts the cost.
+`plain` or `strict` then applies the provider's table from `rules`, and `strict_limits` checks
+the size of a strict result.
 """
 
 from collections import Counter
@@ -10,17 +11,17 @@ from typing import Any
 
 import attrs
 
-from .canonical import canonical
-from .limits import spend
-from .nodes import Inexpressible
+from ..._schema.canonical import canonical
 from .plain import plain_schema
 from .root import object_root
 from .rules import RULES
 from .strict import strict_schema
+from .strict_limits import check_limits
+from .unsupported import Inexpressible
 
 
 @attrs.frozen
-class Adapted:
+class AdaptedSchema:
     """A tool's schema for one provider.
 
     Attributes:
@@ -33,26 +34,28 @@ class Adapted:
     reasons: tuple[str, ...] = ()
 
 
-def adapt(schemas: Sequence[dict[str, Any]], dialect: str, strict: bool) -> list[Adapted]:
+def adapt(schemas: Sequence[dict[str, Any]], dialect: str, strict: bool) -> list[AdaptedSchema]:
     """The schemas of one request, as the dialect accepts them.
 
     Where the strict budget covers the whole request, earlier schemas are served first.
     """
     if dialect == "mcp":
-        return [Adapted({**schema, "type": "object"}, False) for schema in schemas]
+        return [AdaptedSchema({**schema, "type": "object"}, False) for schema in schemas]
     rules = RULES[dialect]
-    spent: Counter[str] = Counter()
+    used: Counter[str] = Counter()
     adapted = []
     for schema in map(canonical, schemas):
         reasons: tuple[str, ...] = ()
         if strict and rules.strict:
             try:
-                tight = strict_schema(schema, rules.strict)
-                spent = spend(tight, rules.strict, spent)
+                strict_form = strict_schema(schema, rules.strict)
+                used = check_limits(strict_form, rules.strict, used)
             except Inexpressible as error:
                 reasons = error.args
             else:
-                adapted.append(Adapted(tight, True))
+                adapted.append(AdaptedSchema(strict_form, True))
                 continue
-        adapted.append(Adapted(plain_schema(object_root(schema), rules.plain), False, reasons))
+        adapted.append(
+            AdaptedSchema(plain_schema(object_root(schema), rules.plain), False, reasons)
+        )
     return adapted

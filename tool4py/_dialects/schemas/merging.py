@@ -4,10 +4,12 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
-from ..._schema.values import Schema, identity
-from .nodes import ASSERTIONS, Inexpressible, rebuilt, target, types_of, without
+from ..._schema.nodes import ASSERTIONS, rebuilt, types_of, without
+from ..._schema.references import resolve_local
+from ..._schema.values import Schema, equality_key
+from .unsupported import Inexpressible
 
-# Shared references can double a schema at each level, so following them is rationed.
+# Shared references can double a schema at each level, so following them is limited.
 _MAX_NODES = 2000
 _MAX_DEPTH = 32
 
@@ -19,7 +21,7 @@ _GROUPS = [
 ]
 
 
-def inlined(root: Schema) -> Schema:
+def inline_refs(root: Schema) -> Schema:
     """The schema without references; or as it is, if it is recursive or would grow too large."""
     if "$defs" not in root:
         return root
@@ -31,7 +33,7 @@ def inlined(root: Schema) -> Schema:
         own = rebuilt(without(node, "$ref", "$defs"), lambda child: expand(child, trail))
         if "$ref" not in node:
             return own
-        found = expand(target(root, node["$ref"]), (*trail, node["$ref"]))
+        found = expand(resolve_local(root, node["$ref"]), (*trail, node["$ref"]))
         if own.keys() & ASSERTIONS:
             return {**own, "allOf": [*own.get("allOf", ()), found]}
         return found | own
@@ -42,7 +44,7 @@ def inlined(root: Schema) -> Schema:
         return root
 
 
-def folded(root: Schema, node: Schema) -> Schema:
+def merge_all_of(root: Schema, node: Schema) -> Schema:
     """The node with its ``$ref`` and ``allOf`` merged in.
 
     Raises:
@@ -55,7 +57,7 @@ def folded(root: Schema, node: Schema) -> Schema:
         parts += part.get("allOf", ())
         if "$ref" in part and part["$ref"] not in seen:
             seen.add(part["$ref"])
-            parts.append(target(root, part["$ref"]))
+            parts.append(resolve_local(root, part["$ref"]))
     return result
 
 
@@ -74,7 +76,7 @@ def _merged(first: Schema, second: Schema) -> Schema:
     for keyword, setting in second.items():
         if keyword not in first:
             result[keyword] = setting
-        elif keyword in ASSERTIONS and identity(setting) != identity(first[keyword]):
+        elif keyword in ASSERTIONS and equality_key(setting) != equality_key(first[keyword]):
             if keyword not in _BOTH:
                 raise Inexpressible(f"has parts that disagree on {keyword}")
             result[keyword] = _BOTH[keyword](first[keyword], setting)
@@ -93,8 +95,8 @@ def _common_types(first: Any, second: Any) -> str | list[str]:
 
 
 def _common_choices(first: list[Any], second: list[Any]) -> list[Any]:
-    theirs = set(map(identity, second))
-    return [choice for choice in first if identity(choice) in theirs]
+    theirs = set(map(equality_key, second))
+    return [choice for choice in first if equality_key(choice) in theirs]
 
 
 def _all_properties(first: Schema, second: Schema) -> Schema:

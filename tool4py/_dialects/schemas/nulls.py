@@ -1,7 +1,8 @@
 """``null``, which stands for "left out" where a provider makes every field required."""
 
+from ..._schema.nodes import types_of, without
+from ..._schema.references import resolve_local
 from ..._schema.values import Schema
-from .nodes import target, types_of, without
 
 _NULL = {"type": "null"}
 
@@ -29,7 +30,7 @@ def admits_null(root: Schema, node: Schema, known: dict[str, bool]) -> bool:
 
     ref = node.get("$ref")
     if ref and ref not in known:
-        known[ref] = admits(target(root, ref))
+        known[ref] = admits(resolve_local(root, ref))
     return (
         (not ref or known[ref])
         and "null" in (types_of(node) or ["null"])

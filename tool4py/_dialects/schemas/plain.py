@@ -1,9 +1,10 @@
 """Schemas that the provider does not enforce. No change here refuses a value that was valid."""
 
+from ..._schema.nodes import rebuilt, types_of, without
 from ..._schema.values import Schema
-from .merging import inlined
-from .nodes import described, rebuilt, types_of, without
+from .merging import inline_refs
 from .rules import PlainRules
+from .unsupported import with_keywords_described
 
 
 def plain_schema(root: Schema, rules: PlainRules) -> Schema:
@@ -18,9 +19,9 @@ def plain_schema(root: Schema, rules: PlainRules) -> Schema:
             node.setdefault("items", {})
         if rules.declares_required and "object" in types_of(node):
             _declare_required(node)
-        return described(rebuilt(node, adapt), dropped)
+        return with_keywords_described(rebuilt(node, adapt), dropped)
 
-    return adapt(inlined(root) if rules.inline else root)
+    return adapt(inline_refs(root) if rules.inline else root)
 
 
 def _respell(node: Schema) -> None:

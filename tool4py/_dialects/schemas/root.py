@@ -5,24 +5,20 @@ from typing import Any
 
 import attrs
 
-from ..._schema.values import Schema, identity
-from .merging import folded, inlined
-from .nodes import ASSERTIONS, Inexpressible, described, rebuilt, target, types_of, without
-
-_COMPOSITE = ("$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const")
-
-
-def is_simple(root: Schema) -> bool:
-    return root.get("type") == "object" and root.keys().isdisjoint(_COMPOSITE)
+from ..._schema.nodes import ASSERTIONS, COMPOSITE, rebuilt, types_of, without
+from ..._schema.references import resolve_local
+from ..._schema.values import Schema, equality_key
+from .merging import inline_refs, merge_all_of
+from .unsupported import Inexpressible, with_keywords_described
 
 
 def object_root(root: Schema) -> Schema:
     """A canonical schema whose root has ``properties``, and no union or reference."""
-    if not root.keys().isdisjoint(_COMPOSITE):
-        root = inlined(root)
+    if not root.keys().isdisjoint(COMPOSITE):
+        root = inline_refs(root)
         with contextlib.suppress(Inexpressible):
-            root = folded(root, root)
-    if not root.keys().isdisjoint(_COMPOSITE):
+            root = merge_all_of(root, root)
+    if not root.keys().isdisjoint(COMPOSITE):
         root = _flattened(root)
     return {**root, "type": "object", "properties": root.get("properties", {})}
 
@@ -44,7 +40,7 @@ class _Outline:
 def _flattened(root: Schema) -> Schema:
     outline = _outline(root, root, {})
     # `unevaluatedProperties` would refuse the keys that only the branches knew.
-    moved = [key for key in (*_COMPOSITE, "unevaluatedProperties") if key in root]
+    moved = [key for key in (*COMPOSITE, "unevaluatedProperties") if key in root]
     flat = without(root, *moved, "discriminator")
     flat["properties"] = {
         key: nodes[0] if len(nodes) == 1 else {"anyOf": nodes}
@@ -54,12 +50,12 @@ def _flattened(root: Schema) -> Schema:
         flat["required"] = outline.required
     if outline.closed:
         flat["additionalProperties"] = False
-    return described(flat, _bare({key: root[key] for key in moved}))
+    return with_keywords_described(flat, _assertions_only({key: root[key] for key in moved}))
 
 
-def _bare(node: Schema) -> Schema:
+def _assertions_only(node: Schema) -> Schema:
     """A node without the prose, which the flattened properties already carry."""
-    return rebuilt({key: node[key] for key in node if key in ASSERTIONS}, _bare)
+    return rebuilt({key: node[key] for key in node if key in ASSERTIONS}, _assertions_only)
 
 
 def _outline(root: Schema, node: Schema, known: dict[str, _Outline]) -> _Outline:
@@ -73,7 +69,7 @@ def _outline(root: Schema, node: Schema, known: dict[str, _Outline]) -> _Outline
     ]
     if ref := node.get("$ref"):
         if ref not in known:
-            known[ref] = _outline(root, target(root, ref), known)
+            known[ref] = _outline(root, resolve_local(root, ref), known)
         parts.append(known[ref])
     for keyword in ("anyOf", "oneOf"):
         branches = [b for b in node.get(keyword, ()) if "object" in (types_of(b) or ["object"])]
@@ -96,7 +92,7 @@ def _either(branches: list[_Outline]) -> _Outline:
         for branch in branches:
             # An open branch that does not name the key takes any value for it.
             for node in branch.members.get(key, [] if branch.closed else [{}]):
-                nodes.setdefault(identity(node), node)
+                nodes.setdefault(equality_key(node), node)
         members[key] = list(nodes.values())
     required = [key for key in branches[0].required if all(key in b.required for b in branches)]
     return _Outline(members, required, all(branch.closed for branch in branches))

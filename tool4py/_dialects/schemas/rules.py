@@ -37,7 +37,7 @@ class StrictRules:
         formats: ``None`` for all.
         bad_patterns: A regular expression that finds what a ``pattern`` may not hold.
         max_min_items: ``None`` for no limit.
-        per_schema: The most of each thing that `limits` counts, in one schema.
+        per_schema: The most of each thing that `strict_limits` counts, in one schema.
         per_request: The same, over all strict schemas of a request.
     """
 
@@ -53,7 +53,7 @@ class StrictRules:
 
 
 @attrs.frozen
-class Rules:
+class ProviderRules:
     plain: PlainRules
     strict: StrictRules | None = None
 
@@ -95,13 +95,13 @@ _ANTHROPIC = StrictRules(
 
 RULES = {
     # Other hosts speak Chat Completions too: they refuse lengths, and Qwen and gpt-oss miss $defs.
-    "openai": Rules(PlainRules(inline=True, needs_items=True), _OPENAI),
-    "openai-responses": Rules(
+    "openai": ProviderRules(PlainRules(inline=True, needs_items=True), _OPENAI),
+    "openai-responses": ProviderRules(
         PlainRules(needs_items=True), attrs.evolve(_OPENAI, kept=_OPENAI.kept | _LENGTHS)
     ),
-    "anthropic": Rules(PlainRules(), _ANTHROPIC),
+    "anthropic": ProviderRules(PlainRules(), _ANTHROPIC),
     # Nova and Llama miss $defs. The model is not known here, so Claude's budget applies to all.
-    "bedrock": Rules(
+    "bedrock": ProviderRules(
         PlainRules(inline=True),
         attrs.evolve(
             _ANTHROPIC,
@@ -110,7 +110,7 @@ RULES = {
             bad_patterns=_LOOKAROUND_OR_BACKREFERENCE,
         ),
     ),
-    "gemini": Rules(
+    "gemini": ProviderRules(
         PlainRules(
             needs_items=True,
             declares_required=True,

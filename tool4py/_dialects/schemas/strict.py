@@ -1,28 +1,19 @@
 """Schemas that the provider enforces while the model writes.
 
-Objects are closed, and constraints that the provider lacks are told in the description. What
+Objects are closed, and constraints that the provider lacks are stated in the description. What
 would leave the model unable to say something that it needs to is `Inexpressible`.
 """
 
 import re
 from typing import Any
 
-from ..._schema.values import Schema, has_type, identity, type_name
-from .merging import folded
-from .nodes import (
-    ASSERTIONS,
-    DEFS,
-    NEVER,
-    NUMBER_RULES,
-    STRING_RULES,
-    Inexpressible,
-    described,
-    target,
-    types_of,
-    without,
-)
+from ..._schema.nodes import ASSERTIONS, NEVER, NUMBER_RULES, STRING_RULES, types_of, without
+from ..._schema.references import DEFS, resolve_local
+from ..._schema.values import Schema, equality_key, has_type, type_name
+from .merging import merge_all_of
 from .nulls import admits_null, nullable
 from .rules import StrictRules
+from .unsupported import Inexpressible, with_keywords_described
 
 _MAX_NODES = 20_000
 _MAX_DEPTH = 64
@@ -47,14 +38,14 @@ def strict_schema(root: Schema, rules: StrictRules) -> Schema:
     Raises:
         Inexpressible: With a reason for each place that stands in the way.
     """
-    return _Compiler(root, rules).run()
+    return _StrictRewriter(root, rules).run()
 
 
 class _TooLarge(Exception):
     """Merging references would not end, or not soon."""
 
 
-class _Compiler:
+class _StrictRewriter:
     def __init__(self, root: Schema, rules: StrictRules) -> None:
         self._root = root
         self._rules = rules
@@ -66,7 +57,7 @@ class _Compiler:
 
     def run(self) -> Schema:
         try:
-            root = folded(self._root, without(self._root, "$defs"))
+            root = merge_all_of(self._root, without(self._root, "$defs"))
             if root.keys() & {"anyOf", "oneOf", "enum", "const"}:
                 raise Inexpressible("is a union, where strict mode needs one object")
             if not root.get("properties") and root.keys().isdisjoint({*_REST, "propertyNames"}):
@@ -102,7 +93,7 @@ class _Compiler:
             # A $ref may have nothing beside it.
             wrapped = self._finish({"anyOf": [ref]}, without(node, "$ref"))
             return wrapped if len(wrapped) > 1 else ref
-        node = folded(self._root, node)
+        node = merge_all_of(self._root, node)
         if "anyOf" in node or "oneOf" in node:
             return self._union(node, path)
         return self._finish(self._typed(node, path), node)
@@ -114,7 +105,7 @@ class _Compiler:
                 raise Inexpressible("is recursive")
         elif name not in self._definitions:
             self._open.add(ref)
-            self._definitions[name] = self._node(target(self._root, ref), path)
+            self._definitions[name] = self._node(resolve_local(self._root, ref), path)
             self._open.remove(ref)
         return {"$ref": ref}
 
@@ -133,7 +124,7 @@ class _Compiler:
             raise Inexpressible("allows no value")
         union = self._finish({"anyOf": branches}, without(node, keyword, *shared))
         if keyword == "oneOf" and not _exclusive(branches):
-            return described(union, {"oneOf": "exactly one alternative may match"})
+            return with_keywords_described(union, {"oneOf": "exactly one alternative may match"})
         return union
 
     def _typed(self, node: Schema, path: str) -> Schema:
@@ -219,7 +210,7 @@ class _Compiler:
                 result[keyword] = setting
             elif setting is not None:
                 dropped[keyword] = setting
-        return described(result, dropped)
+        return with_keywords_described(result, dropped)
 
     def _keeps(self, keyword: str, setting: Any, types: list[str]) -> bool:
         rules = self._rules
@@ -244,7 +235,7 @@ def _item(node: Schema) -> Schema:
     leading = node.get("prefixItems", [])
     ends = leading and node.get("maxItems", len(leading) + 1) <= len(leading)
     items: list[Schema] = leading if ends else [*leading, node.get("items", {})]
-    if len(set(map(identity, items))) > 1:
+    if len(set(map(equality_key, items))) > 1:
         raise Inexpressible("is a tuple of different types")
     return items[0]
 
@@ -256,7 +247,7 @@ def _exclusive(branches: list[Schema]) -> bool:
         return True
 
     def differ(nodes: list[Schema]) -> bool:
-        return len({identity(node["const"]) for node in nodes if "const" in node}) == len(nodes)
+        return len({equality_key(node["const"]) for node in nodes if "const" in node}) == len(nodes)
 
     return differ(branches) or any(
         differ([branch.get("properties", {}).get(key, {}) for branch in branches])

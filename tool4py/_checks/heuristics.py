@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 
 _IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_IDEOGRAPH}]|[^\W_{_IDEOGRAPH}]+")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_EMPTY = re.compile(
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_FILLER = re.compile(
     "an?|the|this|that|it|is|of|to|for|and|do|does|some|something|stuff|things?|misc|todo|tbd"
     "|fixme|x+|foo|bar|tool|function|helper|utility|description|param|parameter|args?|argument"
     "|field|value|input|data|string|handles?|process(es)?"
@@ -20,23 +20,23 @@ _SECRET = re.compile(
     r"|(api|access|auth|oauth|bearer|refresh|bot|secret|github|gitlab|slack|jwt) token)$"
 )
 _CREDENTIAL = re.compile(r"\b(api|access|auth\w*|oauth|bearer|secret|private) (token|key)\b")
-_GETTING = {"get", "fetch", "retrieve", "obtain", "lookup"}
-_ALIKE = 0.65
+_SYNONYMS_OF_GET = {"get", "fetch", "retrieve", "obtain", "lookup"}
+_MIN_SIMILARITY = 0.65
 _NEIGHBOURS = 8
-_MOST_COMPARED = 32
+_MAX_COMPARED = 32
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(_HUMP.sub(" ", text).casefold())
+    return _WORD.findall(_CAMEL_CASE_BOUNDARY.sub(" ", text).casefold())
 
 
 def is_vague(name: str, description: str) -> bool:
     """Whether a description has only filler and the words of the name."""
     known = {word.removesuffix("s") for word in words(name)}
-    return all(w.removesuffix("s") in known or _EMPTY.fullmatch(w) for w in words(description))
+    return all(w.removesuffix("s") in known or _FILLER.fullmatch(w) for w in words(description))
 
 
-def sounds_secret(name: str, description: str) -> bool:
+def looks_like_secret(name: str, description: str) -> bool:
     """Whether a field is named like a credential. A bare `token` or `key` must say it is one."""
     spoken = " ".join(words(name))
     if spoken in ("token", "key"):
@@ -50,7 +50,7 @@ def estimate_tokens(text: str) -> int:
     return math.ceil(plain / 4) + len(text) - plain
 
 
-def lookalikes(texts: Mapping[str, str]) -> Iterator[tuple[str, str, float]]:
+def near_duplicates(texts: Mapping[str, str]) -> Iterator[tuple[str, str, float]]:
     """Each name whose text is much like an earlier one's, that one, and the share in common.
 
     Two texts that are alike share one of their rarest terms, so only those are indexed, and
@@ -61,23 +61,23 @@ def lookalikes(texts: Mapping[str, str]) -> Iterator[tuple[str, str, float]]:
     index: defaultdict[str, list[str]] = defaultdict(list)
     for name, own in terms.items():
         rarest = sorted(own, key=lambda term: (counts[term], term))
-        rarest = rarest[: len(own) - math.ceil(_ALIKE * len(own)) + 1]
+        rarest = rarest[: len(own) - math.ceil(_MIN_SIMILARITY * len(own)) + 1]
         near = dict.fromkeys(other for term in rarest for other in index[term][-_NEIGHBOURS:])
         shared = (
-            (len(own & terms[other]), other) for other in itertools.islice(near, _MOST_COMPARED)
+            (len(own & terms[other]), other) for other in itertools.islice(near, _MAX_COMPARED)
         )
         shares = ((both / (len(own) + len(terms[other]) - both), other) for both, other in shared)
         share, closest = max(shares, default=(0, ""))
-        if share >= _ALIKE:
+        if share >= _MIN_SIMILARITY:
             yield name, closest, share
         for term in rarest:
             index[term].append(name)
 
 
-def tells_apart(names: tuple[str, str], texts: tuple[str, str]) -> bool:
+def distinguishes(names: tuple[str, str], texts: tuple[str, str]) -> bool:
     """Whether a word sets apart both the names and the texts, as "enable" and "disable" do."""
     in_names, in_texts = (set(words(one)) ^ set(words(other)) for one, other in (names, texts))
-    return any(word.startswith(stem) for stem in in_names - _GETTING for word in in_texts)
+    return any(word.startswith(stem) for stem in in_names - _SYNONYMS_OF_GET for word in in_texts)
 
 
 def _terms(text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""A short cut for records that hold only text, numbers and the like, as most do.
+"""A fast path for records that hold only text, numbers and the like, as most do.
 
 Their values need checking but no decoding, which takes half the time.
 """
@@ -11,18 +11,20 @@ import attrs
 
 from .base import ToolParam, has_plain_init
 from .fields import factory_of
-from .shapes import AsIs, Loader, Mismatch
+from .shapes import Loader, Mismatch, Passthrough
 
 _new: Any = object.__new__
 _set_fields = vars(ToolParam)["__dict__"].__set__
 
 
-def in_place(cls: type, members: Mapping[str, AsIs], required: Set[str], load: Loader) -> Loader:
+def fast_loader(
+    cls: type, members: Mapping[str, Passthrough], required: Set[str], load: Loader
+) -> Loader:
     """A decoder that agrees with `load`, and leaves to it whatever is not as `members` expect."""
     defaults = _defaults(cls, members)
     look_up_required: Any = itemgetter(*required) if required else None
 
-    def check_and_build(value: Any, _: Any) -> Any:
+    def check_and_build(value: Any) -> Any:
         if type(value) is not dict:
             raise Mismatch
         try:
@@ -33,7 +35,7 @@ def in_place(cls: type, members: Mapping[str, AsIs], required: Set[str], load: L
                     if not check(item):
                         raise Mismatch
         except KeyError:  # A key is missing or unknown, or its value is of another class.
-            return load(value, None)
+            return load(value)
         if defaults is None:
             return cls(**value)
         record = _new(cls)
@@ -43,7 +45,7 @@ def in_place(cls: type, members: Mapping[str, AsIs], required: Set[str], load: L
     return check_and_build
 
 
-def _defaults(cls: Any, members: Mapping[str, AsIs]) -> dict[str, Any] | None:
+def _defaults(cls: Any, members: Mapping[str, Passthrough]) -> dict[str, Any] | None:
     """Every field's default, if the class's constructor does nothing but store its arguments."""
     if type(cls) is not type or cls.__new__ is not _new or not has_plain_init(cls):
         return None

@@ -1,4 +1,4 @@
-"""A hearing's two ways to judge, by a yes or no and by listing errors, agree with jsonschema."""
+"""A validator's `is_valid` and `errors` both agree with stock jsonschema."""
 
 import jsonschema
 import pytest
@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tool4py import SchemaTool, Toolkit
-from tool4py._arguments.judge import Judge
+from tool4py._schema.compiled import CompiledSchema
+from tool4py._schema.validator import Validator
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 INTEGER = {"$ref": "#/definitions/integer"}
@@ -29,13 +30,13 @@ values = scalars | st.lists(scalars, max_size=3) | st.dictionaries(st.sampled_fr
 
 @pytest.mark.parametrize("draft", [DRAFT_7, "https://json-schema.org/draft/2020-12/schema"])
 @given(st.sampled_from(RULES), st.lists(values, min_size=5, max_size=5))
-def test_verdicts_and_errors_agree(draft, rule, values):
+def test_is_valid_and_errors_agree_with_jsonschema(draft, rule, values):
     schema = {"$schema": draft, "definitions": {"integer": {"type": "integer"}}, **rule}
     oracle = jsonschema.validators.validator_for(schema)(schema)
-    judge = Judge(schema, trusted=True)
+    compiled = CompiledSchema(schema, trusted=True)
     for value in values:
-        assert judge.hearing().accepts(judge.root, value) == oracle.is_valid(value)
-        assert any(judge.hearing().errors(judge.root, value)) != oracle.is_valid(value)
+        assert Validator(compiled).is_valid(compiled.root, value) == oracle.is_valid(value)
+        assert any(Validator(compiled).errors(compiled.root, value)) != oracle.is_valid(value)
 
 
 def test_repair_ignores_prefix_items_in_a_draft_that_lacks_them():

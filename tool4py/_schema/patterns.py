@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 
+from .._errors import InvalidArguments, Problem
+from .display import clip, show
 from .formats import BASE64
-from .parsing import refusal
-from .wording import clip, show
 
 _TOKEN = re.compile(
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\[upP]\{[^}]*\}|\\k<\w+>|\\c[A-Za-z]|\\."
@@ -36,18 +36,18 @@ _OUTSIDE_CLASS = {
 _EMPTY_CLASSES = {"[]": "(?!)", "[^]": "(?s:.)"}
 
 
-class _Budget(threading.local):
+class _TimeLimit(threading.local):
     """The time that one call may still spend on backtracking, over all of its values."""
 
     seconds = 0.5
 
 
-_budget = _Budget()
+_time_limit = _TimeLimit()
 
 
-def renew_budget() -> None:
+def reset_time_limit() -> None:
     """Start the time limit afresh, for the next call's arguments."""
-    _budget.seconds = _Budget.seconds
+    _time_limit.seconds = _TimeLimit.seconds
 
 
 @functools.lru_cache(maxsize=1024)
@@ -72,22 +72,21 @@ def compile_pattern(pattern: str) -> Callable[[str], bool]:
         # A timeout makes a search six times as slow.
         if len(text) <= harmless_length:
             return search(text) is not None
-        _budget.seconds += 2e-5 + 2e-7 * len(text)
+        _time_limit.seconds += 2e-5 + 2e-7 * len(text)
         started = time.thread_time()
         try:
-            return search(text, timeout=max(_budget.seconds, 1e-6)) is not None
+            return search(text, timeout=max(_time_limit.seconds, 1e-6)) is not None
         except TimeoutError:
-            raise refusal(
-                f"{show(text)} took too long to check against the pattern {clip(pattern)}"
-            ) from None
+            message = f"{show(text)} took too long to check against the pattern {clip(pattern)}"
+            raise InvalidArguments([Problem("", message)]) from None
         finally:
-            _budget.seconds -= time.thread_time() - started
+            _time_limit.seconds -= time.thread_time() - started
 
     return matches
 
 
 def _is_base64(text: str) -> bool:
-    # The pattern itself keeps a way back for every four characters, which takes hundreds of MB.
+    # The pattern itself keeps a backtracking point for every four characters: hundreds of MB.
     return len(text) % 4 == 0 and re.fullmatch("[A-Za-z0-9+/]*+={0,2}", text) is not None
 
 

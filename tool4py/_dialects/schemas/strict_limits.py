@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ..._schema.nodes import children, types_of, without
+from ..._schema.references import resolve_local
 from ..._schema.values import Schema
-from .nodes import Inexpressible, children, target, types_of, without
 from .rules import StrictRules
+from .unsupported import Inexpressible
 
 
-def spend(schema: Schema, rules: StrictRules, spent: Counter[str]) -> Counter[str]:
-    """What the request has spent, once this schema is in it.
+def check_limits(schema: Schema, rules: StrictRules, used: Counter[str]) -> Counter[str]:
+    """How much of each limit the request uses, once this schema is in it.
 
     Raises:
         Inexpressible: The schema is over a limit, or the request would be.
@@ -22,21 +24,21 @@ def spend(schema: Schema, rules: StrictRules, spent: Counter[str]) -> Counter[st
         for name, most in rules.per_schema.items()
         if size[name] > most
     ] + [
-        f"the request may have {most} {name}: earlier tools take {spent[name]}, "
+        f"the request may have {most} {name}: earlier tools take {used[name]}, "
         f"and this one needs {cost[name]}"
         for name, most in rules.per_request.items()
-        if spent[name] + cost[name] > most
+        if used[name] + cost[name] > most
     ]
     if reasons:
         raise Inexpressible(*reasons)
-    return spent + cost
+    return used + cost
 
 
 def _cost(root: Schema, node: Schema, known: dict[str, Counter[str]]) -> Counter[str]:
     """A definition is charged at each use: that it goes free is observed, but not promised."""
     if ref := node.get("$ref"):
         if ref not in known:
-            known[ref] = _cost(root, target(root, ref), known)
+            known[ref] = _cost(root, resolve_local(root, ref), known)
         return known[ref]
     cost: Counter[str] = Counter()
     cost["optional parameters"] = len(node.get("properties", ())) - len(node.get("required", ()))

@@ -14,7 +14,7 @@ Json = dict[str, Any]
 
 
 @attrs.frozen
-class Offer:
+class ProviderTool:
     """A tool with the name and the schema that one provider takes."""
 
     definition: Definition
@@ -45,7 +45,7 @@ class Provider(Protocol):
     NAME: re.Pattern[str]
     EXPECTS: str
 
-    def write_tools(self, offers: Sequence[Offer]) -> list[Json]:
+    def write_tools(self, tools: Sequence[ProviderTool]) -> list[Json]:
         """The value of a request's ``tools`` field."""
 
     def read_calls(self, response: object) -> list[ToolCall] | None:

@@ -76,7 +76,7 @@ def test_formats_are_checked(name, good, bad):
         ({"allOf": [{"properties": {"a": {}}}], "unevaluatedProperties": False}, {"b": 1}, False),
     ],
 )
-def test_keywords(node, value, valid):
+def test_each_keyword_follows_json_and_not_python(node, value, valid):
     assert accepts(node, value) is valid
 
 
@@ -101,7 +101,7 @@ def test_the_named_draft_is_used():
         {"default": {1, 2}},
     ],
 )
-def test_invalid_schemas(schema):
+def test_an_invalid_schema_is_a_definition_error(schema):
     with pytest.raises(DefinitionError):
         validate(schema, {})
 

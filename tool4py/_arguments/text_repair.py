@@ -8,8 +8,8 @@ import re
 from typing import Any
 
 from .._errors import InvalidArguments
-from .._schema.values import identity
-from .parsing import Malformed, cut_off, parse_exactly, refusal
+from .._schema.values import equality_key
+from .parsing import MalformedJson, cut_off, parse_exactly, refusal
 
 _MAX_TOKENS = 500_000
 _TOKEN = re.compile(
@@ -31,16 +31,16 @@ _CARRIES_ON = re.compile(r"""\s*+(?:[\]:]|,?\s*+["'][^"']*+["']\s*+:|,\s*+(?:["'
 
 
 def read_leniently(data: bytes, *, allow_prose: bool) -> tuple[Any, list[str]]:
-    """Parse a call's arguments, and list what had to be forgiven.
+    """Parse a call's arguments, and list the repairs that it took.
 
     Raises:
-        InvalidArguments: They are cut off, or have no single meaning.
+        InvalidArguments: They are truncated, or have no single meaning.
     """
     repairs: list[str] = []
     for _ in range(3):
         try:
             value = parse_exactly(data)
-        except Malformed as error:
+        except MalformedJson as error:
             if error.code != "invalid_arguments":
                 raise
             value = _extract(data, allow_prose, repairs, error)
@@ -61,7 +61,7 @@ def read_embedded(text: str) -> Any:
     try:
         try:
             return parse_exactly(text.encode())
-        except Malformed:
+        except MalformedJson:
             rewritten, end = _rewrite(text, 0)
             return parse_exactly(rewritten.encode()) if end == len(text) else None
     except InvalidArguments:
@@ -84,7 +84,9 @@ def _extract(data: bytes, allow_prose: bool, repairs: list[str], error: InvalidA
         values.append(parse_exactly(rewritten.encode()))
         if len(values) == 1 and rewritten != text[start:position]:
             repairs.append("Python literals, trailing commas or raw line breaks were made JSON")
-        if len(values) > 1 and (len(values) > 10 or identity(values[-1]) != identity(values[0])):
+        if len(values) > 1 and (
+            len(values) > 10 or equality_key(values[-1]) != equality_key(values[0])
+        ):
             raise refusal("there is more than one object; send one, or make a call for each")
     if not values:
         raise error

@@ -30,6 +30,6 @@ def as_call(name: object, arguments: object, id: object, truncated: bool = False
     )
 
 
-def mark_last(calls: list[ToolCall], cut_off: bool) -> list[ToolCall]:
+def mark_last_truncated(calls: list[ToolCall], truncated: bool) -> list[ToolCall]:
     """Mark the last call of a response that was cut off: its arguments may only look whole."""
-    return [*calls[:-1], attrs.evolve(calls[-1], truncated=True)] if cut_off and calls else calls
+    return [*calls[:-1], attrs.evolve(calls[-1], truncated=True)] if truncated and calls else calls

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests.strategies import nearly, params
 from tool4py import dump_params, json_schema, parse_params, validate
-from tool4py._arguments.formats import FORMATS
 from tool4py._arguments.parsing import parse_exactly
 from tool4py._params.contract import contract_of
 from tool4py._params.shapes import Mismatch
+from tool4py._schema.formats import FORMATS
 
 CHECKER = jsonschema.FormatChecker([])
 for name, format in FORMATS.items():
@@ -43,6 +43,6 @@ def test_decoder_and_schema_agree(params, data):
 
 @settings(max_examples=300)
 @given(params)
-def test_round_trip(params):
+def test_dumped_params_parse_back_to_equal_params(params):
     assert parse_params(type(params), dump_params(params)) == params
     assert parse_params(type(params), json.dumps(dump_params(params))) == params

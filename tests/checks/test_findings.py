@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tool4py._checks.words import lookalikes, sounds_secret
+from tool4py._checks.heuristics import looks_like_secret, near_duplicates
 from tool4py._cli import main
 from tool4py._dialects import DIALECTS
 
@@ -80,7 +80,7 @@ def test_a_renaming_is_only_a_note(run, shop):
     assert code == 0 and "renamed to shop_order" in text and "rare" in text
 
 
-def test_findings(run, tmp_path):
+def test_check_reports_each_fault_of_a_sloppy_toolkit(run, tmp_path):
     (tmp_path / "sloppy.py").write_text(SLOPPY)
     code, text = run("check", "sloppy.py", "--strict", "--dialect", "openai", "--json")
     assert code == 1
@@ -96,22 +96,22 @@ def test_findings(run, tmp_path):
 
 def test_secrets_are_told_from_their_lookalikes():
     for name in ("password", "apiKey", "X-API-Key", "client_secret", "access_token"):
-        assert sounds_secret(name, "")
+        assert looks_like_secret(name, "")
     for name in ("max_tokens", "page_token", "key", "token", "secret_name", "idempotency_key"):
-        assert not sounds_secret(name, "")
-    assert sounds_secret("token", "A personal access token")
+        assert not looks_like_secret(name, "")
+    assert looks_like_secret("token", "A personal access token")
 
 
-def test_ten_thousand_lookalikes():
+def test_near_duplicates_are_found_among_ten_thousand_tools():
     texts = {
         str(n): f"Read the latest record from the table with number {n}" for n in range(10_000)
     }
-    assert len(list(lookalikes(texts))) == 9_999
+    assert len(list(near_duplicates(texts))) == 9_999
 
 
 @pytest.mark.parametrize("strict", [[], ["--strict"]])
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_diff_with_saved_output(run, shop, tmp_path, dialect, strict):
+def test_diff_finds_breaking_changes_against_saved_output(run, shop, tmp_path, dialect, strict):
     text = run("schema", shop("old"), "--dialect", dialect, *strict)[1]
     (tmp_path / "old.json").write_text(text, "utf-8-sig")
     assert run("diff", "old.py", "old.json") == (0, "no changes\n")

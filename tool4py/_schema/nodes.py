@@ -1,10 +1,10 @@
-"""Walking and describing the nodes of a JSON Schema 2020-12."""
+"""The keywords of JSON Schema 2020-12, and walking from a node to its subschemas."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..._schema.values import Schema
+from .patterns import compile_pattern
+from .values import Schema
 
 _ONE = frozenset(
     {"items", "contains", "not", "if", "then", "else", "propertyNames", "contentSchema"}
@@ -24,11 +24,7 @@ ASSERTIONS = frozenset({"$ref", "type", "enum", "const"}).union(
     _ONE, _REST, _LISTED, _NAMED - {"$defs"}, NUMBER_RULES, STRING_RULES, ARRAY_RULES, OBJECT_RULES
 )
 NEVER: Schema = {"not": {}}
-DEFS = "#/$defs/"
-
-
-class Inexpressible(Exception):
-    """A schema cannot be written in the form asked for. Each argument is a reason."""
+COMPOSITE = ("$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const")
 
 
 def rebuilt(node: Schema, change: Callable[[Any], Schema]) -> Schema:
@@ -55,11 +51,6 @@ def children(node: Schema) -> Iterator[Schema]:
             yield setting
 
 
-def target(root: Schema, ref: str) -> Schema:
-    """What a ``$ref`` of a canonical schema points to."""
-    return without(root, "$defs") if ref == "#" else root["$defs"][ref.removeprefix(DEFS)]
-
-
 def without(node: Schema, *keywords: str) -> Schema:
     return {keyword: setting for keyword, setting in node.items() if keyword not in keywords}
 
@@ -69,12 +60,32 @@ def types_of(node: Schema) -> list[str]:
     return [types] if isinstance(types, str) else types
 
 
-def described(node: Schema, dropped: Mapping[str, Any]) -> Schema:
-    """The node, with keywords that it cannot carry told in its description."""
-    if not dropped:
-        return node
-    told = ", ".join(
-        f"{keyword}: {json.dumps(setting, ensure_ascii=False, separators=(',', ':'))}"
-        for keyword, setting in dropped.items()
-    )
-    return {**node, "description": f"{node.get('description', '')} ({told})".lstrip()}
+def is_simple_object(node: Schema) -> bool:
+    """Whether a node is one object, with no union, reference or fixed value."""
+    return node.get("type") == "object" and node.keys().isdisjoint(COMPOSITE)
+
+
+# The next three give booleans only if the schema has them, which a canonical one does not.
+
+
+def property_nodes(node: Schema, key: str) -> list[Any]:
+    """The nodes that ``properties`` and ``patternProperties`` apply to a key's value."""
+    named = [node["properties"][key]] if key in node.get("properties", ()) else []
+    patterns = node.get("patternProperties", {})
+    return named + [child for pattern, child in patterns.items() if compile_pattern(pattern)(key)]
+
+
+def member_nodes(node: Schema, key: str) -> list[Any]:
+    """The nodes, other than ``true``, that a node applies to a key's value."""
+    found = property_nodes(node, key) or [node.get("additionalProperties", True)]
+    return [child for child in found if child is not True]
+
+
+def item_nodes(node: Schema, position: int, has_prefix_items: bool = True) -> list[Any]:
+    """The nodes, other than ``true``, that a node applies to an array's item."""
+    leading = node.get("prefixItems", ()) if has_prefix_items else ()
+    rest = node.get("items", True)
+    if isinstance(rest, list):  # A tuple, as the drafts before 2020-12 write it.
+        leading, rest = rest, node.get("additionalItems", True)
+    child = leading[position] if position < len(leading) else rest
+    return [] if child is True else [child]

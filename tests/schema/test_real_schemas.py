@@ -11,7 +11,7 @@ def test_every_real_tool_loads(corpus):
     assert len(toolkit.schemas("mcp")) == len(rows) == 2567
 
 
-def test_every_recorded_verdict(corpus):
+def test_every_recorded_call_gets_its_recorded_verdict(corpus):
     tools = {row["key"]: row for row in corpus.rows("bfcl-tools.jsonl")}
     rows = corpus.rows("bfcl.jsonl")
     wrong = []

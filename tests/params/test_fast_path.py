@@ -167,10 +167,10 @@ def outcomes(cls, values):
 
 @settings(max_examples=150)
 @given(cases(), st.data())
-def test_it_agrees_with_the_ordinary_decoder(case, data):
+def test_the_fast_path_agrees_with_the_ordinary_decoder(case, data):
     cls, value = case
     values = [value, *(data.draw(nearly(json.loads(json.dumps(value)))) for _ in range(3))]
-    with mock.patch.object(composites, "in_place", lambda *arguments: arguments[-1]):
+    with mock.patch.object(composites, "fast_loader", lambda *arguments: arguments[-1]):
         expected = outcomes(cls, values)
     assert outcomes(cls, values) == expected
 

@@ -1,4 +1,4 @@
-"""The rules that a schema states in a description, for want of a keyword that can carry them."""
+"""The rules that a schema states in a description, because no keyword can express them."""
 
 import contextlib
 import json
@@ -8,8 +8,8 @@ from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from .._arguments import formats
-from .._dialects.schemas.nodes import ASSERTIONS, rebuilt
+from .._schema import formats
+from .._schema.nodes import ASSERTIONS, rebuilt
 from .._schema.values import Schema, is_multiple
 
 Bound = tuple[str, str]
@@ -59,23 +59,23 @@ def _limit(text: str) -> object:
     return time.fromisoformat(text) if text[2:3] == ":" else datetime.fromisoformat(text)
 
 
-def restored(node: Schema) -> Schema:
-    """A dialect's schema, with the keywords put back that it told as ``(minimum: 1)``."""
-    node = rebuilt(node, restored)
+def restore_keywords(node: Schema) -> Schema:
+    """A dialect's schema, with the keywords put back that it described as ``(minimum: 1)``."""
+    node = rebuilt(node, restore_keywords)
     text = node.get("description", "")
     if not text.endswith(")"):
         return node
     for start in re.finditer(r"\((?=\w+: )", text):
-        if told := _keywords(text[start.end() : -1]):
-            return {**node, **told, "description": text[: start.start()].rstrip()}
+        if found := _keywords(text[start.end() : -1]):
+            return {**node, **found, "description": text[: start.start()].rstrip()}
     return node
 
 
 def _keywords(text: str) -> Schema:
-    told, position = {}, 0
+    found, position = {}, 0
     while key := _KEYWORD.match(text, position):
         try:
-            told[key[1]], position = json.JSONDecoder().raw_decode(text, key.end())
+            found[key[1]], position = json.JSONDecoder().raw_decode(text, key.end())
         except ValueError:
             return {}
-    return {k: told[k] for k in told if k in ASSERTIONS} if position == len(text) else {}
+    return {k: found[k] for k in found if k in ASSERTIONS} if position == len(text) else {}

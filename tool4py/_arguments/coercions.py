@@ -1,4 +1,4 @@
-"""The other ways to read one scalar, a small function for each. The schema picks among them."""
+"""The coercions of one scalar, a small function for each. The schema chooses among the results."""
 
 import functools
 import re
@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from .._errors import InvalidArguments
-from .formats import BASE64, DECIMAL
-from .forms import Form
+from .._schema.formats import BASE64, DECIMAL
+from .alternatives import Alternative
 from .parsing import read_number
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,400})(\.[0-9]{1,400})?([eE][+-]?[0-9]{1,3})?")
@@ -43,19 +43,19 @@ def _fold(name: str) -> str:
     return _BETWEEN_LETTERS.sub("", name).lower()
 
 
-def restyled_choice(value: object, form: Form) -> Iterator[Any]:
+def matching_choices(value: object, alternative: Alternative) -> Iterator[Any]:
     if isinstance(value, str):
-        yield from same_but_for_style(value, form.choices)
+        yield from same_but_for_style(value, alternative.choices)
 
 
-def _quoted_number(value: object, form: Form) -> Iterator[Any]:
+def _quoted_number(value: object, alternative: Alternative) -> Iterator[Any]:
     if not isinstance(value, str) or not (match := _NUMBER.fullmatch(value)):
         return
     if not any(match.groups()):
         yield int(value)
         return
     # As a count, "1.000" is a thousand in much of the world.
-    if len(match[1] or "") == 4 and not form.admits(0.5):
+    if len(match[1] or "") == 4 and not alternative.admits(0.5):
         return
     try:
         number = read_number(value)
@@ -65,25 +65,25 @@ def _quoted_number(value: object, form: Form) -> Iterator[Any]:
         yield number
 
 
-def _quoted_boolean(value: object, form: Form) -> Iterator[Any]:
+def _quoted_boolean(value: object, alternative: Alternative) -> Iterator[Any]:
     if isinstance(value, str) and value.lower() in ("true", "false"):
         yield value.lower() == "true"
 
 
-def _integer_as_text(value: object, form: Form) -> Iterator[Any]:
+def _integer_as_text(value: object, alternative: Alternative) -> Iterator[Any]:
     # 1234 would pass for base64, and become three bytes that nobody sent.
-    if type(value) is int and not form.has("pattern", BASE64):
+    if type(value) is int and not alternative.has("pattern", BASE64):
         yield str(value)
 
 
-def _bare_decimal(value: object, form: Form) -> Iterator[Any]:
-    if isinstance(value, float) and form.has("pattern", DECIMAL):
+def _bare_decimal(value: object, alternative: Alternative) -> Iterator[Any]:
+    if isinstance(value, float) and alternative.has("pattern", DECIMAL):
         digits = getattr(value, "digits", None) or repr(value)
         if _NUMBER.fullmatch(digits):
             yield format(Decimal(digits), "f")
 
 
-CONVERSIONS: list[Callable[[object, Form], Iterator[Any]]] = [
+COERCIONS: list[Callable[[object, Alternative], Iterator[Any]]] = [
     _quoted_number,
     _quoted_boolean,
     _integer_as_text,

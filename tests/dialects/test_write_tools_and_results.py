@@ -141,7 +141,7 @@ def test_tools_fit_the_sdk_and_are_renamed_only_where_they_must_be(dialect, stri
 
 
 @every_dialect
-def test_nothing_gives_nothing(dialect):
+def test_empty_input_is_written_as_an_empty_list(dialect):
     assert Toolkit().schemas(dialect) == write_results([], dialect) == []
 
 
