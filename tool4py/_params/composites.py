@@ -61,29 +61,36 @@ class RecordShape(Shape):
         return self._build(self.cls)
 
     @functools.cached_property
-    def _member_loaders(self) -> dict[str, tuple[str, Loader]]:
-        """For each key, its constructor argument and its decoder. Optional members come first."""
+    def _member_loaders(self) -> list[tuple[str, str, Loader]]:
+        """Each member's key, constructor argument and decoder, with the optional ones first.
+
+        The order is fixed, so that which of two errors is reported does not depend on the order
+        of the keys that were sent.
+        """
         members = sorted(self.members, key=lambda member: member.required)
-        return {member.key: (member.argument, member.shape.load) for member in members}
+        return [(member.key, member.argument, member.shape.load) for member in members]
 
     def _build(self, make: type) -> Loader:
-        allowed = frozenset(member.key for member in self.members)
+        by_key = {member.key: member for member in self.members}
+        allowed = frozenset(by_key)
         required = frozenset(member.key for member in self.members if member.required)
-        # A dict keeps the order in which its keys were sent. A class is decoded in a fixed order,
-        # so that which of two errors is reported does not depend on the order of the keys.
-        keeps_order = make is dict or is_typed_dict(make)
 
-        def load(value: Any) -> Any:
+        def load_instance(value: Any) -> Any:
             if type(value) is not dict or not required <= value.keys() <= allowed:
                 raise Mismatch
-            loaders = self._member_loaders
             arguments = {}
-            for key in value if keeps_order else loaders:
+            for key, argument, load_member in self._member_loaders:
                 if key in value:
-                    argument, load_member = loaders[key]
                     arguments[argument] = load_member(value[key])
-            return arguments if keeps_order else make(**arguments)
+            return make(**arguments)
 
+        def load_dict(value: Any) -> Any:
+            # A dict keeps its keys in the order in which they were sent.
+            if type(value) is not dict or not required <= value.keys() <= allowed:
+                raise Mismatch
+            return {by_key[k].argument: by_key[k].shape.load(item) for k, item in value.items()}
+
+        load = load_dict if make is dict or is_typed_dict(make) else load_instance
         passthrough = {
             m.key: m.shape.passthrough() if m.key == m.argument else {} for m in self.members
         }

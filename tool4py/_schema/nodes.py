@@ -71,7 +71,8 @@ def is_simple_object(node: Schema) -> bool:
 def property_nodes(node: Schema, key: str) -> list[Any]:
     """The nodes that ``properties`` and ``patternProperties`` apply to a key's value."""
     named = [node["properties"][key]] if key in node.get("properties", ()) else []
-    patterns = node.get("patternProperties", {})
+    if not (patterns := node.get("patternProperties")):
+        return named
     return named + [child for pattern, child in patterns.items() if compile_pattern(pattern)(key)]
 
 
