@@ -25,7 +25,7 @@ def too_deep() -> InvalidArguments:
     return refusal(f"the arguments are nested more than {MAX_DEPTH} levels deep", "too_large")
 
 
-def cut_off() -> InvalidArguments:
+def truncated_error() -> InvalidArguments:
     """The error for arguments that stop before their end."""
     return refusal(
         "the arguments were cut off before their end; send the whole call again, shorter if it "
@@ -135,5 +135,5 @@ def _explain(complaint: str, data: bytes) -> InvalidArguments:
     if not data.strip():
         return MalformedJson([Problem("", "expected a JSON object, got empty text")])
     if complaint.startswith("EOF"):
-        return MalformedJson(cut_off().problems, "truncated_arguments")
+        return MalformedJson(truncated_error().problems, "truncated_arguments")
     return MalformedJson([Problem("", f"the arguments are not valid JSON: {clip(complaint, 100)}")])

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._errors import InvalidArguments
 from .._schema.values import equality_key
-from .parsing import MalformedJson, cut_off, parse_exactly, refusal
+from .parsing import MalformedJson, parse_exactly, refusal, truncated_error
 
 _MAX_TOKENS = 500_000
 _TOKEN = re.compile(
@@ -150,7 +150,7 @@ def _rewrite(text: str, start: int) -> tuple[str, int]:
     for opener, at in brackets:
         out[at] = "[" if opener == "(" else opener
     parse_exactly("".join(out).encode())  # Names a fault that comes before the end.
-    raise cut_off()
+    raise truncated_error()
 
 
 def _string(literal: str) -> str:

@@ -174,7 +174,7 @@ def _wait(
     """`Portal.run` for a caller that blocks."""
     ended: queue.SimpleQueue[None] = queue.SimpleQueue()
     task = _Task(function, context, lambda: ended.put(None))
-    with portal._running(task):
+    with portal._running(task):  # noqa: SLF001
         ended.get()
     return task.result()
 

@@ -81,13 +81,13 @@ def _define(cls: type) -> None:
         for field in fields:
             if not field.inherited:
                 written = shadows.get(id(field.type), field.type)
-                hint, defined = scope.evaluate_roughly(written, cls)
+                hint, defined = scope.evaluate_partially(written, cls)
                 field = field if written is field.type else field.evolve(type=written)
                 field = _complete(cls, field, hint)
                 all_defined &= defined
             completed.append(field)
         if all_defined and scope.frames:
-            scope.settle(field.type for field in completed)
+            scope.release_frames(field.type for field in completed)
         return completed
 
     try:

@@ -291,7 +291,7 @@ def declared_spec(hint: Any, own: Spec = NO_SPEC) -> Spec:
 
 def default_of(declaration: Any) -> Any:
     """The default in what `param` or `injected` returned."""
-    return declaration._default
+    return declaration._default  # noqa: SLF001
 
 
 def factory_of(default: object) -> Callable[[], Any] | None:

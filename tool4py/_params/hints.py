@@ -36,7 +36,7 @@ class Scope:
     def of_caller(cls, module: str, qualname: str) -> "Scope":
         """Find, up the stack, the code that is defining `qualname`."""
         frames = []
-        frame: types.FrameType | None = sys._getframe(1)
+        frame: types.FrameType | None = sys._getframe(1)  # noqa: SLF001
         while frame is not None:
             if frame.f_globals.get("__name__") == module:
                 inside = qualname.startswith(frame.f_code.co_qualname + ".")
@@ -51,7 +51,7 @@ class Scope:
         names = {name: value for frame in inner[::-1] for name, value in frame.f_locals.items()}
         return cls(frames[0].f_globals, names, inner)
 
-    def settle(self, annotations: Iterable[object]) -> None:
+    def release_frames(self, annotations: Iterable[object]) -> None:
         """Drop the names that these annotations, and the classes that they name, cannot need."""
         text = repr(list(annotations))
         self.locals = {
@@ -79,7 +79,7 @@ class Scope:
         holder = types.SimpleNamespace(__annotations__={"hint": annotation})
         return typing.get_type_hints(holder, self.globals, names, include_extras=True)["hint"]
 
-    def evaluate_roughly(self, annotation: object, owner: type) -> tuple[Any, bool]:
+    def evaluate_partially(self, annotation: object, owner: type) -> tuple[Any, bool]:
         """Evaluate with a stand-in for each undefined name, and say if none was needed."""
         scope = self
         while True:

@@ -74,7 +74,7 @@ def fields_of(annotation: Any, nearby: Scope | None = None) -> list[Field]:
             return substitute(scope.evaluate(written, owner), variables.get(owner, {})), scope
         except Exception as error:
             # The declarations still hold: one of them may make the field a secret.
-            extras = declarations(scope.evaluate_roughly(written, owner)[0])[::-1]
+            extras = declarations(scope.evaluate_partially(written, owner)[0])[::-1]
             unknown = Annotated[(Unresolved, error, *extras)]
             return unknown, scope
 

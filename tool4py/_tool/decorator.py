@@ -221,7 +221,7 @@ def _params_class(
         if parameter.annotation is parameter.empty:
             raise DefinitionError(f"{where} has no type; annotate it, as in `{name}: str`")
         annotations[name] = parameter.annotation
-        hint, _ = scope.evaluate_roughly(parameter.annotation, object)
+        hint, _ = scope.evaluate_partially(parameter.annotation, object)
         specs = [spec_of(each) or NO_SPEC for each in (parameter.default, *declarations(hint))]
         if described.get(name) and not any(spec.description for spec in specs):
             annotations[name] = Annotated[parameter.annotation, param(described[name])]
@@ -236,6 +236,6 @@ def _params_class(
         SCOPE: copy.copy(scope),
     }
     returned = annotations_of(function).get("return")
-    if scope.evaluate_roughly(returned, object)[1]:
-        scope.settle([returned])
+    if scope.evaluate_partially(returned, object)[1]:
+        scope.release_frames([returned])
     return type(f"{function.__name__}_params", (ToolParam,), namespace)

@@ -223,7 +223,7 @@ def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolR
 
 def map_blocks(result: ToolResult, change: Callable[[Block], Block]) -> ToolResult:
     """The result with a function applied to each of its content blocks."""
-    return attrs.evolve(result, _blocks=tuple(map(change, result._blocks)))
+    return attrs.evolve(result, _blocks=tuple(map(change, result._blocks)))  # noqa: SLF001
 
 
 def failure(call: ToolCall, error: Failure, exception: BaseException | None = None) -> ToolResult:

@@ -40,7 +40,7 @@ class Redactor:
         return re.compile("|".join("".join(map(_spellings, each)) for each in longest_first))
 
     def union(self, other: "Redactor") -> "Redactor":
-        return _redactor(self._secrets | other._secrets)
+        return _redactor(self._secrets | other._secrets)  # noqa: SLF001
 
     def text(self, text: str) -> str:
         return self._pattern.sub(MARK, text) if self._secrets else text

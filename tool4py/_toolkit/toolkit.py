@@ -252,7 +252,7 @@ class Toolkit:
         """
         state, fork = self._state, copy.copy(self)
         state.shared = True
-        fork._state = attrs.evolve(
+        fork._state = attrs.evolve(  # noqa: SLF001
             state,
             toolkit=fork,
             context=as_layer(context) + state.context,
@@ -603,7 +603,7 @@ def state_of(toolkit: Toolkit) -> State:
     """A toolkit's state, for the modules of this package that take a toolkit."""
     if not isinstance(toolkit, Toolkit):
         raise DefinitionError(f"expected a Toolkit, got {toolkit!r}")
-    return toolkit._state
+    return toolkit._state  # noqa: SLF001
 
 
 def _as_key(key: object) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from ..._arguments.decoding import Leniency, read_arguments
-from ..._arguments.parsing import cut_off
+from ..._arguments.parsing import truncated_error
 from ..._arguments.wording import show
 from ..._errors import DefinitionError, InvalidArguments
 from ..._params.dumping import dump
@@ -106,7 +106,7 @@ def read(run: Run, arguments: object) -> Any:
     leniency = Leniency(options.repair, definition.tool.read_only, (definition.name, name))
     try:
         if run.call.truncated:
-            raise cut_off()
+            raise truncated_error()
         params, run.repairs = read_arguments(
             definition.contract,
             "{}" if arguments is None else arguments,
