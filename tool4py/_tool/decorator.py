@@ -54,7 +54,7 @@ class FunctionTool(Tool[Any], Generic[_Args, _R]):
 
     def execute(self, params: Any, /) -> object:
         if not self._positional:
-            return self.function(**vars(params))
+            return self.function(**params.__dict__)
         values = dict(vars(params))
         leading = [values.pop(name) for name in self._positional]
         return self.function(*leading, **values)

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from .._arguments.decoding import Contract
+from .._arguments.decoding import Contract, Leniency
 from .._errors import DefinitionError
 from .._schema.values import Schema
 from .kinds import kind_of
@@ -35,6 +35,11 @@ class Definition:
     @property
     def repeatable(self) -> bool:
         return self.tool.read_only or self.tool.idempotent
+
+    @functools.cached_property
+    def leniency(self) -> Leniency:
+        """What is tolerated in a call that uses this very name, where repair is on."""
+        return Leniency(True, self.tool.read_only, (self.name,))
 
     @functools.cached_property
     def output_schema(self) -> Schema | None:

@@ -208,7 +208,7 @@ def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolR
     """
     repairs = [*repairs]
     if type(value) is str:
-        text = _encodable(value)
+        text = value if value.isascii() else _encodable(value)
         return ToolResult(call, "ok", text, text, repairs)
     if isinstance(value, ToolResult):
         return attrs.evolve(value, call=call, repairs=repairs)

@@ -61,7 +61,7 @@ async def run_remote_call(
         log_exception("A call was not run", error, state.registry.redactor)
         message = state.registry.redactor.text(f"The tool did not run: {error}")
         return NotStarted(failure(call, Failure("internal_error", message)))
-    run.truncates = False
+    run.max_output = None
     origin = RemoteCall(approval)
     return origin.outcome(await drive(run, origin))
 

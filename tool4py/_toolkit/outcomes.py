@@ -7,8 +7,7 @@ import attrs
 from .._tool.results import ToolResult
 
 
-# One is made for every call, and frozen classes are built faster without slots.
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Completed:
     """The call has its result, ``ok`` or not. A repeat of its key gets the same result.
 

@@ -25,25 +25,25 @@ _DECLARED = "_tool4py_secrets"
 class Redactor:
     """Finds secrets as they are, and escaped for JSON, a URL or a repr. False if it has none."""
 
-    _secrets: frozenset[str] = frozenset()
+    secrets: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
-        return bool(self._secrets)
+        return bool(self.secrets)
 
     def plus(self, values: Iterable[object], shortest: int = _SHORTEST) -> "Redactor":
         found = {text for value in values for text in _texts(value) if len(text) >= shortest}
-        return self if found <= self._secrets else Redactor(self._secrets | found)
+        return self if found <= self.secrets else Redactor(self.secrets | found)
 
     @functools.cached_property
     def _pattern(self) -> re.Pattern[str]:
-        longest_first = sorted(self._secrets, key=len, reverse=True)
+        longest_first = sorted(self.secrets, key=len, reverse=True)
         return re.compile("|".join("".join(map(_spellings, each)) for each in longest_first))
 
     def union(self, other: "Redactor") -> "Redactor":
-        return _redactor(self._secrets | other._secrets)  # noqa: SLF001
+        return _redactor(self.secrets | other.secrets)
 
     def text(self, text: str) -> str:
-        return self._pattern.sub(MARK, text) if self._secrets else text
+        return self._pattern.sub(MARK, text) if self.secrets else text
 
     def data(self, value: Any) -> Any:
         """Redact a value made of JSON types."""
@@ -53,7 +53,7 @@ class Redactor:
             return [self.data(item) for item in value]
         if isinstance(value, dict):
             return {self.text(key): self.data(item) for key, item in value.items()}
-        return MARK if type(value) is int and str(value) in self._secrets else value
+        return MARK if type(value) is int and str(value) in self.secrets else value
 
     def result(self, result: ToolResult) -> ToolResult:
         data = self.data(dump(result.data))

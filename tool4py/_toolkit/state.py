@@ -125,7 +125,8 @@ class State:
         """The tool that a model means by a name, active or not."""
         if not isinstance(name, str):
             return None
-        if (entry := self.find_exact(name)) or not self.options.repair:
+        entry = self.registry.entries.get(name) or self.find_exact(name)
+        if entry or not self.options.repair:
             return entry
         # Some models leak their own chat template into the name.
         bare = name.partition("<|")[0].strip()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import AsyncIterator, Callable
+from typing import final
 
 import attrs
 
@@ -32,10 +33,6 @@ class Claim:
         self.run = run
         self.prepared = prepared
 
-    async def complete(self, result: ToolResult) -> ToolResult:
-        """Record a finished result, and return the result that stands."""
-        return result
-
     async def release(self, outcome: Interrupted | NotStarted) -> None:
         """Give the claim up without a result to keep."""
 
@@ -56,6 +53,7 @@ class Claim:
         return await report(run, record.current_result)
 
 
+@final
 class Lease(Claim):
     """The claim of a call whose record is running. It expires if this process dies."""
 
@@ -78,6 +76,7 @@ class Lease(Claim):
                 raise
 
     async def complete(self, result: ToolResult) -> ToolResult:
+        """Record a finished result, and return the result that stands."""
         record = await self._release(lambda record: record.complete(result))
         if record is None or record.result is None or record.result is result:
             return result

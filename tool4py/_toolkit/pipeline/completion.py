@@ -13,11 +13,13 @@ CALLER_CANCELLED = Failure("cancelled", "It was cancelled.")
 
 async def finish(active: ActiveCall, result: ToolResult) -> ToolResult:
     """Redact a result, pass it through the after hooks, and truncate it."""
-    if redactor := active.state.registry.redactor:
+    if (redactor := active.state.registry.redactor).secrets:
         result = redactor.result(result)
     while active.unreported:
         result = await _apply_next_hook(active, result)
-    return active.state.truncate(result) if active.truncates else result
+    if active.max_output is not None and len(result.text) > active.max_output:
+        return active.state.truncate(result)
+    return result
 
 
 async def report(active: ActiveCall, result: ToolResult) -> ToolResult:

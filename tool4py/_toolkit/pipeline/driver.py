@@ -59,9 +59,9 @@ async def _run_stages(run: Run, origin: Origin) -> ToolResult:
         # Only from here on do such errors come from the store, and not from a hook.
         for_caller = origin.raises
         claim = await origin.claim(run, prepared)
-        if isinstance(claim, ToolResult):
+        if not isinstance(claim, Claim):
             return claim
-        if isinstance(claim, Lease):
+        if type(claim) is Lease:
             return await _execute_under_lease(claim)
         return await _record(claim, await execute(claim))
     except BaseException as raised:
@@ -87,7 +87,8 @@ async def _execute_under_lease(lease: Lease) -> ToolResult:
 
 async def _record(claim: Claim, outcome: Outcome) -> ToolResult:
     if isinstance(outcome, Completed):
-        return await claim.complete(await finish(claim.run, outcome.result))
+        result = await finish(claim.run, outcome.result)
+        return await claim.complete(result) if type(claim) is Lease else result
     if isinstance(outcome, Suspended):
         return await claim.suspend(outcome)
     # First, so that an after hook that repeats the key does not wait for this very call.

@@ -25,6 +25,8 @@ from .claims import Claim
 from .failures import Refused, error_result, is_failure, log_exception, sole_cause, timed_out
 from .run import Run, running
 
+_Attempt = Callable[[Claim], Awaitable[Outcome]]
+
 _EXECUTOR_FAILED = Failure(
     "internal_error",
     "The call was sent elsewhere, and no answer came back. The action may have happened.",
@@ -41,13 +43,15 @@ async def execute(claim: Claim) -> Outcome:
     run = claim.run
     entry = run.entry
     token = running.set(run) if entry.hidden.dependencies else None
-    outcome: Outcome
+    attempt: _Attempt
     try:
         attempt = _call_tool if entry.executor is None else functools.partial(_send, entry.executor)
-        if run.progress is None or not run.hooks.on_progress:
-            outcome = await _try(claim, attempt)
-        else:
-            outcome = await _try_with_progress(claim, attempt, run.progress)
+        tool = entry.definition.tool
+        if (seconds := tool.timeout or run.state.options.timeout) or tool.retries:
+            attempt = functools.partial(_try_with_limits, attempt, seconds, tool.retries)
+        if run.progress is not None and run.hooks.on_progress:
+            attempt = functools.partial(_try_with_progress, attempt, run.progress)
+        outcome = await attempt(claim)
     except BaseException as raised:
         cause = sole_cause(raised)
         if not is_failure(raised):
@@ -56,24 +60,13 @@ async def execute(claim: Claim) -> Outcome:
     finally:
         if token is not None:
             running.reset(token)
-    if entry.own_secrets is None and not isinstance(outcome, Suspended):
+    if entry.own_secrets is None and type(outcome) is Completed:
         return outcome
     return _redacted(run, outcome)
 
 
-_Attempt = Callable[[Claim], Awaitable[Outcome]]
-
-
-def _try(claim: Claim, attempt: _Attempt) -> Awaitable[Outcome]:
-    tool = claim.run.entry.definition.tool
-    seconds = tool.timeout or claim.run.state.options.timeout
-    if seconds is None and not tool.retries:
-        return attempt(claim)
-    return _try_with_limits(claim, attempt, seconds, tool.retries)
-
-
 async def _try_with_limits(
-    claim: Claim, attempt: _Attempt, seconds: float | None, retries: int
+    attempt: _Attempt, seconds: float | None, retries: int, claim: Claim
 ) -> Outcome:
     import anyio
 
@@ -90,10 +83,10 @@ async def _try_with_limits(
     raise _TimedOut(timed_out(claim.run.entry.definition, seconds or 0))
 
 
-async def _try_with_progress(claim: Claim, attempt: _Attempt, queue: ProgressQueue) -> Outcome:
+async def _try_with_progress(attempt: _Attempt, queue: ProgressQueue, claim: Claim) -> Outcome:
     async with queue.delivering(functools.partial(_deliver, claim.run)):
         try:
-            return await _try(claim, attempt)
+            return await attempt(claim)
         except BaseException as error:
             if not is_failure(error):
                 raise
@@ -122,11 +115,15 @@ async def _call_tool(claim: Claim) -> Outcome:
     if entry.definition.threaded:
         abandoned: list[bool] = []
         try:
-            value = await entry.threads.run(functools.partial(_call_body, entry, params, abandoned))
+            value = await entry.threads.run(
+                functools.partial(_call_on_thread, entry, params, abandoned)
+            )
         finally:
             abandoned.append(True)
     else:
-        value = _call_body(entry, params, ())
+        value = entry.definition.tool.execute(params)
+        if type(value) is types.GeneratorType:
+            value = list(value)
     if type(value) is types.CoroutineType or inspect.isawaitable(value):
         value = await value
     if type(value) is types.AsyncGeneratorType:
@@ -145,7 +142,7 @@ def _params_for_try(run: Run, params: Any, key: str | None) -> Any:
     return contract.replace_hidden(params, dict.fromkeys(fields, attrs.evolve(run.call, key=key)))
 
 
-def _call_body(entry: Entry, params: object, abandoned: Sequence[bool]) -> Any:
+def _call_on_thread(entry: Entry, params: object, abandoned: Sequence[bool]) -> Any:
     value = entry.definition.tool.execute(params)
     if type(value) is not types.GeneratorType:
         return value

@@ -5,14 +5,13 @@ from typing import Any
 
 import attrs
 
-from ..._arguments.decoding import Leniency, read_arguments
+from ..._arguments.decoding import read_arguments
 from ..._arguments.parsing import truncated_error
 from ..._arguments.wording import show
 from ..._errors import DefinitionError, InvalidArguments
 from ..._params.dumping import dump
 from ..._store.records import digest
 from ..._tool.results import Failure
-from ..._tool.tool import Tool
 from ..hooks import resolved
 from .failures import Refused, invalid_arguments
 from .run import Run
@@ -58,10 +57,14 @@ async def prepare(run: Run) -> Prepared:
         # A hook may change a dict in place, so it gets one of its own.
         own = read(run, run.call.arguments) if _is_mutable(requested) else requested
         params = await apply_before_hooks(run, own)
-    approval = needs_approval(run.entry.definition.tool, params)
+    definition = run.entry.definition
+    tool = definition.tool
+    # What the host sets on an instance outranks the class's own `needs_approval`.
+    is_forced = tool.requires_approval and _is_set_on_instance(tool, "requires_approval")
+    approval = is_forced or tool.needs_approval(params)
     if approval is not False and await resolved(approval):
         return Prepared(requested, params, "approval")
-    return Prepared(requested, params, "external" if run.entry.definition.external else None)
+    return Prepared(requested, params, "external" if definition.external else None)
 
 
 async def prepare_approved(run: Run, approved: ApprovedArguments) -> Prepared:
@@ -84,14 +87,6 @@ def check_approved(arguments: object, approved_digest: str) -> None:
         raise Refused(_STALE)
 
 
-def needs_approval(tool: Tool[Any], params: Any) -> object:
-    """The tool's answer, which may be awaitable."""
-    # What the host sets on an instance outranks the class's own `needs_approval`.
-    if tool.requires_approval and _is_set_on_instance(tool, "requires_approval"):
-        return True
-    return tool.needs_approval(params)
-
-
 def _is_set_on_instance(instance: object, name: str) -> bool:
     """Whether an attribute is in the instance's dict, in a slot, or behind a property's setter."""
     declared = inspect.getattr_static(type(instance), name)
@@ -102,8 +97,9 @@ def _is_set_on_instance(instance: object, name: str) -> bool:
 def read(run: Run, arguments: object) -> Any:
     """Parse, validate and repair arguments, and add the hidden values."""
     definition, options = run.entry.definition, run.state.options
-    name = run.call.name
-    leniency = Leniency(options.repair, definition.tool.read_only, (definition.name, name))
+    name, leniency = run.call.name, definition.leniency
+    if name != definition.name or not options.repair:
+        leniency = attrs.evolve(leniency, repair=options.repair, names=(definition.name, name))
     try:
         if run.call.truncated:
             raise truncated_error()
