@@ -10,7 +10,7 @@ from tool4py import Skill
 from tool4py._errors import SkillError
 from tool4py._skills.loading import load_skill
 from tool4py._skills.spec import valid_name
-from tool4py._skills.writing import skill_md
+from tool4py._skills.writer import skill_md
 
 
 def save(skill, parent, **options):

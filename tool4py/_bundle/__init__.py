@@ -21,6 +21,6 @@ def bundle_skill(skill: Skill, folder: str | os.PathLike[str]) -> Path:
         raise DefinitionError(
             "bundle_skill takes a Skill; make one: Skill(name, description, tools)"
         )
-    from .._skills.assembling import make_bundle  # It is slow to import, and few programs bundle.
+    from .build import make_bundle  # It is slow to import, and few programs bundle.
 
     return make_bundle(skill).write_folder(Path(folder))

@@ -17,7 +17,7 @@ from .targets import UsageError, as_skill, load_object, split_target
 
 def bundle(options: Namespace, say: Say) -> int:
     """Write a skill, with its tools, as an Agent Skill that runs anywhere."""
-    from .._skills.assembling import make_bundle
+    from .._bundle.build import make_bundle
 
     found = load_object(options.target)
     settings: dict[str, object] = {}

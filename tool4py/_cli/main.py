@@ -16,8 +16,8 @@ from .checking import check, diff
 from .serving import add_options as add_serve_options
 from .serving import serve
 from .targets import UsageError
-from .working import add_options as add_worker_options
-from .working import worker
+from .worker import add_options as add_worker_options
+from .worker import worker
 
 _TARGET = "package.module:attr or file.py:attr; :attr may be left out if there is one toolkit"
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import DefinitionError, SkillError, TicketError
-from .._skills.environment import Variable, read_presets
+from .._bundle.environment import Variable, read_presets
 from .._skills.manifest import MANIFEST, SOURCE, read_manifest
-from .._skills.rebuilding import load_tools
+from .._skills.bundled_tools import load_tools
 from .._stdout import private_output
 from .._tool.results import Suspension
 from .._toolkit.toolkit import Toolkit

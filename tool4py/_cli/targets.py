@@ -32,7 +32,7 @@ def load_toolkit(target: str, *, to_run: bool = True) -> Toolkit:
     found = load_object(target)
     if isinstance(found, Toolkit):
         return found
-    from .._skills.environment import read_presets, variables_of
+    from .._bundle.environment import read_presets, variables_of
     from .._skills.spec import valid_name
 
     skill = as_skill(found)

@@ -28,7 +28,7 @@ def load_skill(folder: str | os.PathLike[str], *, trust: bool = False) -> Skill:
     """
     # Imported here, to keep `import tool4py` quick.
     from .manifest import MANIFEST, SCRIPT
-    from .parsing import read_skill_md
+    from .reader import read_skill_md
 
     folder = Path(folder)
     file = _skill_file(folder)
@@ -40,7 +40,7 @@ def load_skill(folder: str | os.PathLike[str], *, trust: bool = False) -> Skill:
     if file.name != "SKILL.md":
         skill.warnings.append(f"the file is named {file.name}; other agents look for SKILL.md")
     if trust:
-        from .rebuilding import load_tools
+        from .bundled_tools import load_tools
 
         return attrs.evolve(skill, tools=load_tools(folder.resolve()))
     if os.path.exists(folder / MANIFEST) and os.path.exists(folder / SCRIPT):

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import SkillError
-from .importer import PACKAGE
-from .trimming import importable_part
+from .._skills.importer import PACKAGE
+from .importable import importable_part
 
 Namespace = dict[str, Any]
 

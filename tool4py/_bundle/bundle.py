@@ -10,7 +10,7 @@ from pathlib import Path
 import attrs
 
 from .._errors import SkillError
-from .manifest import MANIFEST, is_bundle_zip, read_manifest
+from .._skills.manifest import MANIFEST, is_bundle_zip, read_manifest
 
 
 @attrs.frozen

@@ -13,7 +13,7 @@ from .._errors import SkillError
 from .._tool.skill import Skill
 from .._toolkit.skill_files import is_private
 from .._toolkit.toolkit import Toolkit
-from .manifest import MANIFEST, SCRIPT, SOURCE, is_bundle_zip, read_manifest
+from .._skills.manifest import MANIFEST, SCRIPT, SOURCE, is_bundle_zip, read_manifest
 from .sources import Sources
 
 _LITTER = ("__pycache__", "node_modules", "*.egg-info", "*.py[co]", "*~", "*.swp", "thumbs.db")

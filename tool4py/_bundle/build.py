@@ -11,17 +11,17 @@ from .._errors import SkillError
 from .._params.dumping import dump
 from .._tool.skill import Skill
 from .._toolkit.registry import Entry
-from .contents import folder_files, placeholders, warn_of_data_files
-from .describing import describe, known_secrets
+from .data_files import folder_files, placeholders, warn_of_data_files
+from .tool_metadata import describe, known_secrets
 from .environment import variables_of
 from .leaks import refuse_leaks
-from .manifest import FORMAT, MANIFEST, SCRIPT, SOURCE, VERSION
-from .rebuilding import REBUILDING
-from .rehearsal import rehearse
-from .saving import Bundle
+from .._skills.manifest import FORMAT, MANIFEST, SCRIPT, SOURCE, VERSION
+from .._skills.bundled_tools import REBUILDING
+from .verify import rehearse
+from .bundle import Bundle
 from .sources import Sources
-from .spec import valid_name
-from .usage import skill_md_with_usage
+from .._skills.spec import valid_name
+from .usage_section import skill_md_with_usage
 
 _SCRIPT = '''\
 # /// script

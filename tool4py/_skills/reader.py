@@ -11,7 +11,7 @@ from .._errors import SkillError
 from .._tool.skill import Skill
 from . import front_matter
 from .spec import MAX_DESCRIPTION, shorten, valid_name
-from .writing import APPENDIX_END, APPENDIX_START, CARRIER, MAX_FILE
+from .writer import APPENDIX_END, APPENDIX_START, CARRIER, MAX_FILE
 
 
 def read_skill_md(file: Path) -> Skill:

@@ -4,8 +4,8 @@ import shlex
 from typing import Any
 
 from .._tool.skill import Skill
-from .manifest import MANIFEST, SCRIPT
-from .writing import skill_md
+from .._skills.manifest import MANIFEST, SCRIPT
+from .._skills.writer import skill_md
 
 _USAGE = f"""\
 ## Running the tools

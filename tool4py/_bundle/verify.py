@@ -19,8 +19,8 @@ from .._params.dumping import dump
 from .._tool.decorator import FunctionTool
 from .._tool.definition import define
 from .._tool.tool import Tool
-from .manifest import SOURCE
-from .rebuilding import load_tools
+from .._skills.manifest import SOURCE
+from .._skills.bundled_tools import load_tools
 from .recipes import LABELS, TOP_LEVEL
 
 _SECONDS = 120
