@@ -10,17 +10,17 @@ SHARES = '{"Zoë":"1.50","北":"1.50"}\n'
 @pytest.mark.parametrize(
     "target", [QUICKSTART, f"{QUICKSTART}:travel", "samples.quickstart:toolkit"]
 )
-def test_list(cli, target):
+def test_list_prints_each_tools_name(cli, target):
     names = [line.split()[0] for line in cli("list", target).stdout.splitlines()]
     assert names == ["split_bill", "count_nights"]
 
 
-def test_schema(cli):
+def test_schema_prints_the_mcp_format_by_default(cli):
     [schema] = json.loads(cli("schema", f"{QUICKSTART}:count_nights").stdout)
     assert schema["inputSchema"]["required"] == ["arrive", "leave"]
 
 
-def test_validate(cli):
+def test_validate_reports_the_path_of_each_problem(cli):
     assert cli("validate", QUICKSTART, "split_bill", BILL).returncode == 0
     done = cli("validate", QUICKSTART, "split_bill", "{}", "--json")
     assert done.returncode == 1
@@ -28,6 +28,14 @@ def test_validate(cli):
         "total",
         "people",
     ]
+
+
+def test_validate_does_not_repair_and_needs_no_context(cli, tmp_path):
+    (tmp_path / "shop.py").write_text(
+        "import tool4py\n@tool4py.tool\ndef buy(n: int, db: dict = tool4py.injected()): ..."
+    )
+    assert cli("validate", "shop", "buy", '{"n": 1}', cwd=tmp_path).stdout == "valid\n"
+    assert cli("validate", "shop", "buy", '{"n": "1"}', cwd=tmp_path).returncode == 1
 
 
 def test_call_takes_text_a_file_or_stdin(cli, tmp_path):

@@ -1,7 +1,7 @@
 """A bundle of format version 1 keeps working.
 
 The fixture stands for the bundles that people have stored. It is never regenerated or edited: if a
-test here fails, mend the code. A new format gets a fixture of its own.
+test here fails, fix the code. A new format gets a fixture of its own.
 """
 
 import json
@@ -64,7 +64,7 @@ def test_the_script_takes_a_result_from_outside(call):
     assert call("--resume", ticket, "No").stdout == "No\n"
 
 
-def test_it_loads():
+def test_load_skill_gives_working_tools():
     skill = load_skill(BUNDLE, trust=True)
     assert (skill.name, skill.description) == ("Library", "Lend books.")
     assert (skill.guide, skill.front_matter, skill.warnings) == ("Count before you lend.", {}, [])

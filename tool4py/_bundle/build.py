@@ -1,4 +1,4 @@
-"""Working out the files of a bundle."""
+"""Building a bundle in memory."""
 
 import json
 import stat
@@ -8,20 +8,19 @@ from itertools import zip_longest
 from pathlib import Path
 
 from .._errors import SkillError
-from .._params.dumping import dump
+from .._skills.bundled_tools import REBUILDING
+from .._skills.manifest import MANIFEST, SCRIPT, SOURCE, Manifest, encode_manifest
+from .._skills.spec import valid_name
 from .._tool.skill import Skill
 from .._toolkit.registry import Entry
+from .bundle import Bundle
 from .data_files import folder_files, placeholders, warn_of_data_files
-from .tool_metadata import describe, known_secrets
 from .environment import variables_of
 from .leaks import refuse_leaks
-from .._skills.manifest import FORMAT, MANIFEST, SCRIPT, SOURCE, VERSION
-from .._skills.bundled_tools import REBUILDING
-from .verify import rehearse
-from .bundle import Bundle
 from .sources import Sources
-from .._skills.spec import valid_name
+from .tool_metadata import known_secrets, metadata_of
 from .usage_section import skill_md_with_usage
+from .verify import verify_bundle
 
 _SCRIPT = '''\
 # /// script
@@ -37,60 +36,74 @@ raise SystemExit(run_bundle(__file__))
 
 
 def make_bundle(
-    skill: Skill, added: Sequence[Entry] = (), options: Mapping[str, object] | None = None
+    skill: Skill, entries: Sequence[Entry] = (), options: Mapping[str, object] | None = None
 ) -> Bundle:
-    """Work out a bundle, and prove that it can be rebuilt.
+    """Build a bundle, and verify that its tools can be rebuilt from it.
 
     Args:
-        added: For a skill in a toolkit, each tool's entry there, with its name and presets.
-        options: Keywords for the `Toolkit` that the script makes.
+        entries: For a skill in a toolkit, each tool's entry there, with its name and presets.
+        options: Keyword arguments for the `Toolkit` that the bundle's script makes.
     """
     if REBUILDING.get():
-        raise SkillError("it bundles when imported; do that under `if __name__ == '__main__':`")
+        raise SkillError(
+            "a module calls bundle_skill when it is imported; "
+            "move that call under `if __name__ == '__main__':`"
+        )
     name, sources = valid_name(skill.name), Sources()
     tools = [
-        describe(t, name, entry, added, sources) for t, entry in zip_longest(skill.tools, added)
+        metadata_of(tool, name, entry, entries, sources)
+        for tool, entry in zip_longest(skill.tools, entries)
     ]
-    if len({tool["name"] for tool in tools}) < len(tools):
-        raise SkillError(f"two tools of the skill {skill.name!r} have one name; rename one")
+    if len({tool.name for tool in tools}) < len(tools):
+        raise SkillError(f"two tools of the skill {skill.name!r} have the same name; rename one")
     dependencies = ["tool4py", *sorted(sources.dependencies)]
 
-    made = {f"{SOURCE}/{key}": data for key, data in sources.files.items()}
+    generated = {f"{SOURCE}/{key}": data for key, data in sources.files.items()}
     if tools:
-        made[SCRIPT] = _SCRIPT.format(dependencies=json.dumps(dependencies)).encode()
-    made["SKILL.md"] = skill_md_with_usage(skill, tools, dependencies).encode()
+        generated[SCRIPT] = _SCRIPT.format(dependencies=json.dumps(dependencies)).encode()
+    generated["SKILL.md"] = skill_md_with_usage(skill, tools, dependencies).encode()
     copied = folder_files(skill, sources)
     if taken := copied.keys() & ({MANIFEST, SCRIPT} if tools else {MANIFEST}):
         raise SkillError(f"{copied[min(taken)]} has a name that the bundle needs; rename it")
     warn_of_data_files(sources, copied)
-    files = {**placeholders(sources, copied), **_read(copied), **made}
+    files = {**placeholders(sources, copied), **_read(copied), **generated}
 
-    backend = "asyncio" if sources.imported & {"asyncio", "trio"} == {"asyncio"} else "trio"
-    manifest = {
-        "format": FORMAT,
-        "version": VERSION,
-        "skill": name,
-        "dependencies": dependencies,
-        "options": {"backend": backend, **(options or {})},
-        "tools": tools,
-        "files": sorted(files),
-    }
-    text = json.dumps(dump(manifest), indent=2, ensure_ascii=False)
-    files[MANIFEST] = made[MANIFEST] = f"{text}\n".encode()
+    manifest = Manifest(
+        skill=name,
+        dependencies=dependencies,
+        options={"backend": _default_backend(sources), **(options or {})},
+        tools=tools,
+        files=sorted(files),
+    )
+    files[MANIFEST] = generated[MANIFEST] = encode_manifest(manifest)
 
-    secrets = dict.fromkeys(known_secrets(skill.tools, name, added), "the value of a secret")
-    refuse_leaks(files, secrets, {v.field for t in skill.tools for v in variables_of(t, name)})
-    places = [*sources.roots, skill.folder]
-    # A path as short as /app would be found by chance.
-    refuse_leaks(made, {str(p): f"the path {p}" for p in places if p and len(p.parts) > 2}, ())
+    _refuse_secrets(files, skill, entries)
+    _refuse_local_paths(generated, [*sources.roots, skill.folder])
 
-    runnable = frozenset(key for key, path in copied.items() if path.stat().st_mode & stat.S_IXUSR)
-    bundle = Bundle(name, files, runnable)
+    executable = (key for key, path in copied.items() if path.stat().st_mode & stat.S_IXUSR)
+    bundle = Bundle(name, files, frozenset(executable))
     if tools:
         with tempfile.TemporaryDirectory() as scratch:
-            bundle.fill(Path(scratch))
-            rehearse(Path(scratch).resolve(), skill.tools, sources.roots)
+            bundle.write_files(Path(scratch))
+            verify_bundle(Path(scratch).resolve(), skill.tools, sources.roots)
     return bundle
+
+
+def _default_backend(sources: Sources) -> str:
+    return "asyncio" if sources.imported & {"asyncio", "trio"} == {"asyncio"} else "trio"
+
+
+def _refuse_secrets(files: Mapping[str, bytes], skill: Skill, entries: Sequence[Entry]) -> None:
+    name = valid_name(skill.name)
+    secrets = dict.fromkeys(known_secrets(skill.tools, name, entries), "the value of a secret")
+    fields = {variable.field for tool in skill.tools for variable in variables_of(tool, name)}
+    refuse_leaks(files, secrets, fields)
+
+
+def _refuse_local_paths(files: Mapping[str, bytes], folders: Sequence[Path | None]) -> None:
+    # A path as short as /app would be found by chance.
+    paths = [folder for folder in folders if folder and len(folder.parts) > 2]
+    refuse_leaks(files, {str(path): f"the path {path}" for path in paths}, ())
 
 
 def _read(copied: Mapping[str, Path]) -> dict[str, bytes]:

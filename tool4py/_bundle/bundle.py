@@ -1,4 +1,4 @@
-"""Putting a finished bundle on disk, as a folder or a zip file."""
+"""A finished bundle, and writing it to disk as a folder or a zip file."""
 
 import os
 import stat
@@ -26,9 +26,9 @@ class Bundle:
         try:
             _check_replaceable(path)
             parent.mkdir(parents=True, exist_ok=True)
-            # Made beside its place and then renamed, so that a failure leaves no half of one.
+            # Written nearby and then renamed, so that a failure leaves no partial bundle.
             with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
-                self.fill(Path(scratch, "new"))
+                self.write_files(Path(scratch, "new"))
                 if path.exists():
                     path.rename(Path(scratch, "old"))
                 Path(scratch, "new").rename(path)
@@ -57,7 +57,7 @@ class Bundle:
             raise SkillError(f"{path} cannot be written: {error.strerror}") from error
         return path
 
-    def fill(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         for name, data in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
@@ -73,9 +73,11 @@ def _check_replaceable(path: Path) -> None:
     manifest = None if path.is_symlink() else read_manifest(path)
     if manifest is None:
         raise SkillError(f"{path} exists and is not a bundle; move it, or choose another folder")
-    known = {MANIFEST, *manifest.get("files", ())}
+    known = {MANIFEST, *manifest.files}
     for file in sorted(path.rglob("*")):
         name = file.relative_to(path).as_posix()
-        litter = file.suffix == ".pyc" or file.name == ".DS_Store"
-        if not (file.is_dir() or name in known or litter):
-            raise SkillError(f"{file} is no part of the earlier bundle, and would be lost; move it")
+        is_junk = file.suffix == ".pyc" or file.name == ".DS_Store"
+        if not (file.is_dir() or name in known or is_junk):
+            raise SkillError(
+                f"{file} is not part of the earlier bundle, and would be lost; move it elsewhere"
+            )

@@ -1,4 +1,4 @@
-"""Presets from environment variables, for where no program is there to give them."""
+"""Presets from environment variables, for a bundle's script and the command line."""
 
 import json
 import os
@@ -6,20 +6,10 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-import attrs
-
 from .._params.fields import ABSENT
+from .._skills.manifest import EnvironmentVariable
 from .._tool.kinds import kind_of
 from .._tool.tool import Tool
-
-
-@attrs.frozen
-class Variable:
-    """The environment variable that fills one field of one tool."""
-
-    field: str
-    name: str
-    required: bool
 
 
 def variable_name(*parts: str) -> str:
@@ -27,29 +17,34 @@ def variable_name(*parts: str) -> str:
     return f"_{name}" if name[:1].isdigit() else name
 
 
-def variables_of(tool: Tool[Any], skill: str, presets: Collection[str] = ()) -> list[Variable]:
-    """One for each secret field, and for each field in `presets`."""
+def variables_of(
+    tool: Tool[Any], skill: str, presets: Collection[str] = ()
+) -> list[EnvironmentVariable]:
+    """A variable for variable secret field, and for variable field in `presets`."""
     fields = kind_of(tool).secret_fields()
     fields.update(dict.fromkeys(presets, True))
-    return [Variable(name, variable_name(skill, name), need) for name, need in fields.items()]
+    return [
+        EnvironmentVariable(name, variable_name(skill, name), required)
+        for name, required in fields.items()
+    ]
 
 
 def read_presets(
-    tool: Tool[Any], skill: str, variables: list[Variable]
+    tool: Tool[Any], skill: str, variables: list[EnvironmentVariable]
 ) -> tuple[dict[str, object], list[str]]:
     """A tool's presets, and the required variables that are not set.
 
-    Those get a stand-in, with which the tool can be listed but must not be run.
+    Their fields get a placeholder, with which the tool can be listed but must not be run.
     """
     presets: dict[str, object] = {}
     missing = []
-    for each in variables:
-        own = variable_name(skill, tool.name, each.field)
-        if text := os.environ.get(own) or os.environ.get(each.name):
-            presets[each.field] = _decode(tool, each.field, text)
-        elif each.required:
-            presets[each.field] = ABSENT
-            missing.append(each.name)
+    for variable in variables:
+        tool_specific = variable_name(skill, tool.name, variable.field)
+        if text := os.environ.get(tool_specific) or os.environ.get(variable.name):
+            presets[variable.field] = _decode(tool, variable.field, text)
+        elif variable.required:
+            presets[variable.field] = ABSENT
+            missing.append(variable.name)
     return presets, missing
 
 

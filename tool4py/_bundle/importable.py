@@ -26,8 +26,8 @@ def importable_part(file: Path) -> bytes:
             used = {node.id for node in ast.walk(kept) if isinstance(node, ast.Name)}
             if needed := (used & _defined(later)) - _defined(kept):
                 raise SkillError(
-                    f"{file} defines {min(needed)} only after it bundles; "
-                    "bundle at its end, under `if __name__ == '__main__':`"
+                    f"{file} defines {min(needed)} after it calls bundle_skill; move that call "
+                    "to the end of the file, under `if __name__ == '__main__':`"
                 )
             del lines[first - 1 :]
     text = b"".join(lines)

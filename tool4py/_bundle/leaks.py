@@ -1,4 +1,4 @@
-"""What must not be in any file of a bundle."""
+"""Checking that no file of a bundle holds a secret, a preset or a local path."""
 
 import ast
 import os
@@ -10,7 +10,12 @@ from .._errors import SkillError
 def refuse_leaks(
     files: Mapping[str, bytes], values: Mapping[str, str], secret_fields: Collection[str]
 ) -> None:
-    """Refuse files that hold one of `values`, each given with what it is, or a preset."""
+    """Raise `SkillError` if a file holds a forbidden value or a literal preset.
+
+    Args:
+        values: Each forbidden value, and what the error message calls it.
+        secret_fields: The fields whose literal presets are refused even if they are not text.
+    """
     for name, data in files.items():
         found = [what for value, what in values.items() if os.fsencode(value) in data]
         if name.endswith(".py"):

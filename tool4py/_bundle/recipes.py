@@ -10,60 +10,79 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import attrs
+
 from .._errors import SkillError
-from .._tool.decorator import FunctionTool
+from .._skills.manifest import Recipe, RecipeKind, Step
+from .._tool.kinds import kind_of
 from .._tool.skill import Skill
-from .._tool.tool import SchemaTool, Settings, Tool
+from .._tool.tool import Settings, Tool
+from .._toolkit.internals import entries_of
 from .._toolkit.toolkit import Toolkit
 from .sources import Namespace, Sources, is_local
-
-Steps = list[tuple[str, object]]
-Route = tuple[Namespace, Steps]
-# A route, after what it ends at: the "tool", its "function", or the handler of a "schema" tool.
-Way = tuple[str, Route]
 
 _MAX_STEPS = 4
 _MAX_ITEMS = 10_000
 
-LABELS = frozenset({"name", "description", *Settings.__annotations__})
-TOP_LEVEL = (
+STORED_ATTRIBUTES = frozenset({"name", "description", *Settings.__annotations__})
+"""The attributes of a tool that the manifest holds, and that are therefore not its state."""
+
+TOP_LEVEL_ADVICE = (
     "make the tool, or its skill, at the top level of a .py file (not in a function or under "
     "`if __name__ == '__main__'`), and read any key from the environment"
 )
 
 
-def recipe_for(tool: Tool[Any], sources: Sources) -> dict[str, Any]:
-    """Find a way to the tool, and add the module that it starts from to `sources`."""
-    if type(tool) is SchemaTool and tool.handler is None:
-        return {"kind": "schema", "parameters": tool.parameters}
-    way = next(_ways(tool), None)
-    if way is None:
+@attrs.frozen
+class _AccessPath:
+    """The steps that lead from a module's globals to an object."""
+
+    namespace: Namespace
+    steps: list[Step]
+
+    def then(self, step: Step) -> "_AccessPath":
+        return _AccessPath(self.namespace, [*self.steps, step])
+
+
+_Candidate = tuple[RecipeKind, _AccessPath]
+
+
+def recipe_for(tool: Tool[Any], sources: Sources) -> Recipe:
+    """Find a path to the tool, and add the module that it starts from to `sources`."""
+    tool_kind = kind_of(tool)
+    if tool_kind.source is None:
+        return Recipe("schema", parameters=tool_kind.raw_schema)
+    candidate = next(_candidates(tool), None)
+    if candidate is None:
         raise _unreachable(tool)
-    kind, (namespace, steps) = way
-    module, bundled = sources.add(namespace)
-    recipe = {"kind": kind, "module": module, "bundled": bundled, "steps": steps}
-    if isinstance(tool, SchemaTool) and kind == "schema":
-        recipe["parameters"] = tool.parameters
-    return recipe
+    kind, path = candidate
+    module, bundled = sources.add(path.namespace)
+    parameters = tool_kind.raw_schema if kind == "schema" else None
+    return Recipe(kind, module, bundled, path.steps, parameters)
+
+
+def decorated_function(value: object) -> Callable[..., Any] | None:
+    """The function behind a value, if the value is a tool that ``@tool`` made."""
+    return kind_of(value).decorated_function if isinstance(value, Tool) else None
 
 
 def _unreachable(tool: Tool[Any]) -> SkillError:
-    maker = _maker(tool)
-    if not _has_file(_home(maker)):
+    source = kind_of(tool).source
+    if not _has_file(_globals_of(source)):
         reason = "it was defined in a notebook or at a prompt, so it has no source file"
-    elif "<" in getattr(maker, "__qualname__", ""):
-        reason = f"{maker.__qualname__} is a lambda or is local, and no top-level name leads to it"
+    elif "<" in getattr(source, "__qualname__", ""):
+        reason = f"{source.__qualname__} is a lambda or is local, and no top-level name leads to it"
     else:
-        reason = "no top-level name leads to it, and the arguments that made it are never copied"
-    return SkillError(f"the tool {tool.name!r} cannot be bundled: {reason}; {TOP_LEVEL}")
+        reason = "no top-level name leads to it, and a bundle never stores constructor arguments"
+    return SkillError(f"the tool {tool.name!r} cannot be bundled: {reason}; {TOP_LEVEL_ADVICE}")
 
 
-def _ways(tool: Tool[Any]) -> Iterator[Way]:
-    """The ways to a tool, first those that need the least source."""
-    home = _home(_maker(tool))
-    if _has_file(home):
-        yield from _by_name(tool, [home])
-    stateless = _is_stateless(_instance(tool))
+def _candidates(tool: Tool[Any]) -> Iterator[_Candidate]:
+    """The paths to a tool, first those that need the least source."""
+    namespace = _globals_of(kind_of(tool).source)
+    if _has_file(namespace):
+        yield from _by_name(tool, [namespace])
+    stateless = _is_stateless(_state_holder(tool))
     if stateless:
         yield from _by_construction(tool)
     yield from _by_name(tool, _local_namespaces())
@@ -71,66 +90,60 @@ def _ways(tool: Tool[Any]) -> Iterator[Way]:
         yield from _by_construction(tool)
 
 
-def _by_name(tool: Tool[Any], namespaces: list[Namespace]) -> Iterator[Way]:
-    for route in _search(namespaces, lambda value: _is_same(value, tool)):
-        yield "tool", route
-    if _is_wrapper(tool):
-        maker, owner = _maker(tool), _instance(tool)
-        for route in _search(namespaces, lambda value: value is maker):
-            yield _wrapper_kind(tool), route
+def _by_name(tool: Tool[Any], namespaces: list[Namespace]) -> Iterator[_Candidate]:
+    for path in _search(namespaces, lambda value: _is_same(value, tool)):
+        yield "tool", path
+    if kind_of(tool).wraps_function:
+        function, owner = kind_of(tool).source, _state_holder(tool)
+        for path in _search(namespaces, lambda value: value is function):
+            yield _wrapper_kind(tool), path
         if owner is not None:
             yield from _to_method(tool, _search(namespaces, lambda value: value is owner))
 
 
-def _by_construction(tool: Tool[Any]) -> Iterator[Way]:
-    routes = _constructed(_instance(tool))
-    return _to_method(tool, routes) if _is_wrapper(tool) else (("tool", r) for r in routes)
+def _by_construction(tool: Tool[Any]) -> Iterator[_Candidate]:
+    paths = _constructor_calls(_state_holder(tool))
+    if kind_of(tool).wraps_function:
+        return _to_method(tool, paths)
+    return (("tool", path) for path in paths)
 
 
-def _to_method(tool: Tool[Any], routes: Iterator[Route]) -> Iterator[Way]:
-    """From the routes to an object, the ways to the tool that one of its methods makes."""
-    owner = _instance(tool)
-    for namespace, steps in routes:
-        if (member := _member(owner, _maker(tool))) is not None:
-            kind = "tool" if isinstance(getattr(owner, member), Tool) else _wrapper_kind(tool)
-            yield kind, (namespace, [*steps, ("attribute", member)])
+def _to_method(tool: Tool[Any], paths: Iterator[_AccessPath]) -> Iterator[_Candidate]:
+    """Extend the paths to an object, so that they end at the method which the tool wraps."""
+    owner = _state_holder(tool)
+    for path in paths:
+        if (name := _method_name(owner, kind_of(tool).source)) is not None:
+            is_tool = isinstance(getattr(owner, name), Tool)
+            yield "tool" if is_tool else _wrapper_kind(tool), path.then(("attribute", name))
 
 
-def _is_wrapper(tool: Tool[Any]) -> bool:
-    """Whether the tool's class is ours, and only its function is the user's."""
-    return type(tool) in (SchemaTool, FunctionTool)
-
-
-def _wrapper_kind(tool: Tool[Any]) -> str:
-    return "schema" if isinstance(tool, SchemaTool) else "function"
+def _wrapper_kind(tool: Tool[Any]) -> RecipeKind:
+    """The kind of a recipe that leads to the tool's function, and not to the tool."""
+    return "schema" if kind_of(tool).name == "schema" else "function"
 
 
 def _is_same(value: object, tool: Tool[Any]) -> bool:
-    if type(value) is FunctionTool and type(tool) is FunctionTool:
-        return value.function is tool.function
+    if type(value) is type(tool) and kind_of(tool).wraps_function:
+        function = decorated_function(tool)
+        if function is not None:
+            return decorated_function(value) is function
     return value is tool
 
 
-def _instance(tool: Tool[Any]) -> object:
-    """What holds the tool's state: itself, the object whose method it is, or nothing."""
-    if not _is_wrapper(tool):
+def _state_holder(tool: Tool[Any]) -> object:
+    """What holds the tool's state: itself, the object whose method it is, or `None`."""
+    kind = kind_of(tool)
+    if not kind.wraps_function:
         return tool
-    maker = _maker(tool)
-    return maker.__self__ if inspect.ismethod(maker) else None
+    return kind.source.__self__ if inspect.ismethod(kind.source) else None
 
 
-def _maker(tool: Tool[Any]) -> Any:
-    """The function or class that has the tool's code."""
-    if isinstance(tool, FunctionTool):
-        return tool.function
-    return tool.handler if type(tool) is SchemaTool else type(tool)
-
-
-def _home(maker: Any) -> Namespace:
+def _globals_of(source: Any) -> Namespace:
+    """The globals of the module that defines a function or a class."""
     # A file that was run by its path is not in sys.modules, but its functions know their globals.
-    name = getattr(maker, "__module__", None)
-    for each in vars(maker).values() if isinstance(maker, type) else [maker]:
-        function = each.function if isinstance(each, FunctionTool) else each
+    name = getattr(source, "__module__", None)
+    for member in vars(source).values() if isinstance(source, type) else [source]:
+        function = decorated_function(member) or member
         if inspect.isroutine(function):
             namespace: Namespace = getattr(inspect.unwrap(function), "__globals__", {})
             if namespace.get("__name__") == name and _has_file(namespace):
@@ -142,7 +155,7 @@ def _has_file(namespace: Namespace) -> bool:
     return str(namespace.get("__file__")).endswith(".py")
 
 
-def _member(owner: object, method: Any) -> str | None:
+def _method_name(owner: object, method: Any) -> str | None:
     for base in (owner if isinstance(owner, type) else type(owner)).__mro__:
         for name, value in vars(base).items():
             value = getattr(value, "__func__", value)
@@ -152,55 +165,55 @@ def _member(owner: object, method: Any) -> str | None:
 
 
 def _is_stateless(instance: object) -> bool:
-    return set(getattr(instance, "__dict__", ())) <= LABELS and not getattr(
-        instance, "__slots__", ()
-    )
+    attributes = set(getattr(instance, "__dict__", ()))
+    return attributes <= STORED_ATTRIBUTES and not getattr(instance, "__slots__", ())
 
 
-def _constructed(instance: object) -> Iterator[Route]:
-    """Its class, called with nothing. Whether that gives the same state is checked later."""
+def _constructor_calls(instance: object) -> Iterator[_AccessPath]:
+    """Paths that call its class with no arguments. `verify` checks that the state is the same."""
     cls = type(instance)
     try:
         inspect.signature(cls).bind()
     except (TypeError, ValueError):
         return
-    if instance is not None and _has_file(home := _home(cls)):
-        for namespace, steps in _search([home], lambda value: value is cls):
-            yield namespace, [*steps, ("call", None)]
+    if instance is not None and _has_file(namespace := _globals_of(cls)):
+        for path in _search([namespace], lambda value: value is cls):
+            yield path.then(("call", None))
 
 
 def _local_namespaces() -> list[Namespace]:
-    """The user's own modules. Those still running come last: the others are leaner."""
+    """The user's own modules. Those still running come last, as they tend to import more."""
     running = [frame.f_globals for frame, _ in traceback.walk_stack(inspect.currentframe())]
     loaded = [vars(m) for _, m in sorted(sys.modules.copy().items()) if inspect.ismodule(m)]
     idle = [each for each in loaded if not any(each is other for other in running)]
     return [each for each in idle + running if _has_file(each) and is_local(each["__file__"])]
 
 
-def _search(namespaces: list[Namespace], wanted: Callable[[object], bool]) -> Iterator[Route]:
-    """Breadth first, so the shortest way is the first."""
+def _search(namespaces: list[Namespace], wanted: Callable[[object], bool]) -> Iterator[_AccessPath]:
+    """Search breadth first, so that the shortest path comes first."""
     for namespace in namespaces:
         names = [(name, v) for name, v in list(namespace.items()) if not name.startswith("__")]
-        level: list[tuple[Steps, object]] = [([("attribute", name)], v) for name, v in names]
+        level: list[tuple[list[Step], object]] = [([("attribute", name)], v) for name, v in names]
         for _ in range(_MAX_STEPS):
-            yield from ((namespace, steps) for steps, value in level if wanted(value))
+            yield from (_AccessPath(namespace, steps) for steps, value in level if wanted(value))
             level = [
-                ([*steps, step], part)
+                ([*steps, step], child)
                 for steps, value in level
-                for step, part in _parts(value, namespace)
+                for step, child in _children(value, namespace)
             ]
 
 
-def _parts(value: Any, namespace: Namespace) -> list[tuple[tuple[str, object], object]]:
+def _children(value: Any, namespace: Namespace) -> list[tuple[Step, object]]:
+    """The objects that are one step away from a value."""
     cls = type(value)
     if issubclass(cls, Skill):
         return [(("attribute", "tools"), value.tools)]
     if issubclass(cls, Toolkit):
-        entries = value._state.registry.entries
+        entries = entries_of(value)
         return [(("tool", name), entry.definition.tool) for name, entry in entries.items()]
     if cls in (list, tuple, dict) and len(value) <= _MAX_ITEMS:
         items = value.items() if cls is dict else enumerate(value)
-        return [(("item", key), part) for key, part in items if type(key) in (str, int)]
+        return [(("item", key), child) for key, child in items if type(key) in (str, int)]
     if issubclass(cls, type) and value.__module__ == namespace.get("__name__"):
         members = [(name, getattr(v, "__func__", v)) for name, v in vars(value).items()]
         return [(("attribute", name), v) for name, v in members if not name.startswith("__")]

@@ -49,7 +49,7 @@ class Sources:
         self.dependencies: set[str] = set()
 
     def add(self, namespace: Namespace) -> tuple[str, bool]:
-        """Add a module and what it imports. Gives its name, and whether it was copied."""
+        """Add a module and what it imports. Returns its name, and whether it was copied."""
         file = Path(namespace["__file__"]).absolute()
         if not is_local(file):
             if namespace["__name__"].partition(".")[0] not in _PROVIDED:
@@ -61,11 +61,11 @@ class Sources:
         if file.stem != "__init__" or not parts:
             stem = file.stem.replace(".", "_")
             parts.append(f"{stem}_" if not parts and stem in _PROVIDED else stem)
-        self._follow(parts[:-1], root)
+        self._copy_with_parents(parts[:-1], root)
         self._copy(parts, file, root)
         return ".".join(parts), True
 
-    def _follow(self, parts: list[str], root: Path) -> None:
+    def _copy_with_parents(self, parts: list[str], root: Path) -> None:
         """Copy a module and the packages above it."""
         for depth in range(1, len(parts) + 1):
             base = root.joinpath(*parts[:depth])
@@ -79,7 +79,9 @@ class Sources:
         key = "/".join(parts) + ("/__init__.py" if is_package else ".py")
         if key in self.origins:
             if not self.origins[key].samefile(file):
-                raise SkillError(f"{file} and {self.origins[key]} have one module name; rename one")
+                raise SkillError(
+                    f"{file} and {self.origins[key]} have the same module name; rename one"
+                )
             return
         try:
             text = importable_part(file)
@@ -91,23 +93,23 @@ class Sources:
         package = parts if is_package else parts[:-1]
         for level, names, optional in _imports(ast.parse(text)):
             if level:
-                self._follow(package[: len(package) - level + 1] + names, root)
+                self._copy_with_parents(package[: len(package) - level + 1] + names, root)
             else:
-                self._import(names, root, file, optional)
+                self._add_import(names, root, file, optional)
 
-    def _import(self, parts: list[str], root: Path, importer: Path, optional: bool) -> None:
+    def _add_import(self, parts: list[str], root: Path, importer: Path, optional: bool) -> None:
         top = parts[0]
         self.imported.add(top)
         if top in _PROVIDED:
             return
-        places = [root] if _module_file(root / top) else _places(top)
-        if not places and (root / top).is_dir():
-            places = [root]
-        for place in filter(is_local, [each / top for each in places]):
-            self._follow(parts, place.parent)
-        if places and not all(is_local(each / top) for each in places):
+        roots = [root] if _module_file(root / top) else _import_roots(top)
+        if not roots and (root / top).is_dir():
+            roots = [root]
+        for path in filter(is_local, [each / top for each in roots]):
+            self._copy_with_parents(parts, path.parent)
+        if roots and not all(is_local(each / top) for each in roots):
             self._depend_on(".".join(parts))
-        if not places and not optional:
+        if not roots and not optional:
             warnings.warn(
                 f"{importer} imports {top}, which is not installed, so the bundle cannot name it "
                 "as a dependency; install it and bundle again",
@@ -143,7 +145,7 @@ def _module_file(base: Path) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
-def _places(top: str) -> list[Path]:
+def _import_roots(top: str) -> list[Path]:
     """The folders that a top-level name is imported from. Nothing is run."""
     with contextlib.suppress(ImportError, ValueError):
         if spec := importlib.util.find_spec(top):
@@ -153,7 +155,10 @@ def _places(top: str) -> list[Path]:
 
 
 def _imports(node: ast.AST, optional: bool = False) -> Iterator[tuple[int, list[str], bool]]:
-    """Each import's level, its dotted name, and whether it is tried. Functions' count too."""
+    """Each import's level, its dotted name, and whether it is in a ``try``.
+
+    Imports inside functions are included.
+    """
     if isinstance(node, ast.Import):
         yield from ((0, alias.name.split("."), optional) for alias in node.names)
     elif isinstance(node, ast.ImportFrom):

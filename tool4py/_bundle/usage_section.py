@@ -1,11 +1,10 @@
 """A bundle's SKILL.md, which tells an agent how to run the tools."""
 
 import shlex
-from typing import Any
 
-from .._tool.skill import Skill
-from .._skills.manifest import MANIFEST, SCRIPT
+from .._skills.manifest import MANIFEST, SCRIPT, ToolMetadata
 from .._skills.writer import skill_md
+from .._tool.skill import Skill
 
 _USAGE = f"""\
 ## Running the tools
@@ -24,29 +23,30 @@ agree run `python {SCRIPT} --approve TICKET`; otherwise use `--deny TICKET`.
 """
 
 
-def skill_md_with_usage(skill: Skill, tools: list[dict[str, Any]], dependencies: list[str]) -> str:
+def skill_md_with_usage(skill: Skill, tools: list[ToolMetadata], dependencies: list[str]) -> str:
     """The text of the file, given the tools as the manifest has them."""
     if not tools:
         return skill_md(skill)
     lines = [_USAGE, *map(_tool_line, tools)]
     variables = {
-        f"`{each['name']}`" if each["required"] else f"`{each['name']}` (optional)"
+        f"`{variable.name}`" if variable.required else f"`{variable.name}` (optional)"
         for tool in tools
-        for each in tool["environment"]
+        for variable in tool.environment
     }
     if variables:
         names = ", ".join(sorted(variables))
         lines.append(f"\nThe user sets these environment variables: {names}.")
     lines.append(f"\nThe script needs Python 3.11 or later, with `{shlex.join(dependencies)}`.")
     lines.append("Do not install tool4py from a package index: if it is missing, ask the user.")
-    needs = None if "compatibility" in skill.front_matter else "Needs Python 3.11+ and tool4py."
-    return skill_md(skill, appendix="\n".join(lines), compatibility=needs)
+    has_own = "compatibility" in skill.front_matter
+    compatibility = None if has_own else "Needs Python 3.11+ and tool4py."
+    return skill_md(skill, appendix="\n".join(lines), compatibility=compatibility)
 
 
-def _tool_line(tool: dict[str, Any]) -> str:
-    schema = tool["inputSchema"]
+def _tool_line(tool: ToolMetadata) -> str:
+    schema = tool.input_schema
     required = schema.get("required", ())
     fields = ", ".join(n if n in required else f"{n}?" for n in schema.get("properties", ()))
-    summary = " ".join(tool["description"].partition("\n\n")[0].split())
-    approval = " Needs approval." if tool["settings"]["requires_approval"] else ""
-    return f"- `{tool['name']}` ({fields or 'no arguments'}): {summary}{approval}"
+    summary = " ".join(tool.description.partition("\n\n")[0].split())
+    approval = " Needs approval." if tool.settings["requires_approval"] else ""
+    return f"- `{tool.name}` ({fields or 'no arguments'}): {summary}{approval}"

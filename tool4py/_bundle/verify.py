@@ -16,77 +16,82 @@ from typing import Any
 
 from .._errors import SkillError
 from .._params.dumping import dump
-from .._tool.decorator import FunctionTool
+from .._skills.bundled_tools import load_tools
+from .._skills.manifest import SOURCE
 from .._tool.definition import define
 from .._tool.tool import Tool
-from .._skills.manifest import SOURCE
-from .._skills.bundled_tools import load_tools
-from .recipes import LABELS, TOP_LEVEL
+from .recipes import STORED_ATTRIBUTES, TOP_LEVEL_ADVICE, decorated_function
 
-_SECONDS = 120
-_PROGRAM = f"import sys; sys.path.append(sys.argv[1]); import {__name__} as r; r.report()"
+_TIMEOUT_SECONDS = 120
+_PROGRAM = f"""
+import sys
+sys.path.append(sys.argv[1])
+from {__name__} import write_fingerprints
+write_fingerprints()
+"""
 
 
-def rehearse(folder: Path, tools: Sequence[Tool[Any]], roots: Sequence[Path]) -> None:
+def verify_bundle(folder: Path, tools: Sequence[Tool[Any]], roots: Sequence[Path]) -> None:
     """Raise `SkillError` unless the bundle in `folder` gives these tools, in this state."""
-    ours = [_fingerprint(tool, roots) for tool in tools]
-    theirs = _rebuild_elsewhere(folder)
-    if theirs == ours:
+    expected = [_fingerprint(tool, roots) for tool in tools]
+    first_run = _fingerprints_from_subprocess(folder)
+    if first_run == expected:
         return
-    # What differs between any two starts, such as a time or a random id, is not lost.
-    again = _rebuild_elsewhere(folder)
-    for tool, live, first, second in zip(tools, ours, theirs, again, strict=True):
+    # What differs between any two runs, such as a time or a random id, is not lost state.
+    second_run = _fingerprints_from_subprocess(folder)
+    for tool, live, first, second in zip(tools, expected, first_run, second_run, strict=True):
         for part in sorted(live.keys() | first.keys()):
-            steady = first.get(part) == second.get(part)
-            if steady and live.get(part) != first.get(part):
+            is_stable = first.get(part) == second.get(part)
+            if is_stable and live.get(part) != first.get(part):
                 raise SkillError(
                     f"the tool {tool.name!r} cannot be bundled: its {part} is not what running "
-                    f"its source gives, and state is never copied; {TOP_LEVEL}"
+                    f"its source gives, and a bundle never stores state; {TOP_LEVEL_ADVICE}"
                 )
 
 
-def _rebuild_elsewhere(folder: Path) -> list[dict[str, str]]:
-    with tempfile.TemporaryDirectory() as elsewhere:
-        answer = Path(elsewhere, "answer.json")
-        ours = str(Path(__file__).parents[2])
-        command = [sys.executable, "-BP", "-c", _PROGRAM, ours, str(folder), str(answer)]
+def _fingerprints_from_subprocess(folder: Path) -> list[dict[str, str]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        output = Path(scratch, "fingerprints.json")
+        library = str(Path(__file__).parents[2])
+        command = [sys.executable, "-BP", "-c", _PROGRAM, library, str(folder), str(output)]
         try:
             done = subprocess.run(
-                command, cwd=elsewhere, input=b"", capture_output=True, timeout=_SECONDS
+                command, cwd=scratch, input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS
             )
-            if answer.exists():
-                found: list[dict[str, str]] = json.loads(answer.read_bytes())
+            if output.exists():
+                found: list[dict[str, str]] = json.loads(output.read_bytes())
                 return found
             reason = done.stderr.decode(errors="replace").strip().rpartition("be rebuilt: ")[2]
         except subprocess.TimeoutExpired:
-            reason = f"importing took over {_SECONDS} s"
+            reason = f"importing took over {_TIMEOUT_SECONDS} s"
     raise SkillError(
-        f"the skill cannot be bundled, because a copy of its source fails ({reason}); "
-        "keep the files that it reads in the skill's folder, find that from `__file__`, "
-        f"and {TOP_LEVEL}"
+        f"the skill cannot be bundled, because importing a copy of its source fails ({reason}); "
+        "keep the files that it reads in the skill's folder, and find them from `__file__`; "
+        f"{TOP_LEVEL_ADVICE}"
     )
 
 
-def report() -> None:
-    """The other process's part."""
-    folder, answer = map(Path, sys.argv[2:])
+def write_fingerprints() -> None:
+    """Run in the subprocess: load the bundle, and write its tools' fingerprints to a file."""
+    folder, output = map(Path, sys.argv[2:])
     try:
-        prints = [_fingerprint(tool, [folder / SOURCE]) for tool in load_tools(folder)]
+        fingerprints = [_fingerprint(tool, [folder / SOURCE]) for tool in load_tools(folder)]
     except SkillError as error:
         sys.exit(str(error))
-    answer.write_text(json.dumps(prints))
+    output.write_text(json.dumps(fingerprints))
     os._exit(0)  # The source may have started threads that never end.
 
 
 def _fingerprint(tool: Tool[Any], roots: Sequence[Path]) -> dict[str, str]:
-    """A digest of each part of a tool. The values themselves may be keys."""
+    """A digest of each part of a tool. The values are not sent, since they may be secrets."""
     parts = {"schema": json.dumps(dump(define(tool, tool.name).contract.schema))}
-    state = {"function": tool.function} if isinstance(tool, FunctionTool) else _attributes(tool)
-    for name in state.keys() - LABELS:
-        parts.update(islice(_leaves(state[name], name, 6), 100_000))
-    places = [str(each) for root in roots for each in (root.resolve(), root)]
+    function = decorated_function(tool)
+    state = _attributes(tool) if function is None else {"function": function}
+    for name in state.keys() - STORED_ATTRIBUTES:
+        parts.update(islice(_walk_state(state[name], name, 6), 100_000))
+    prefixes = [str(each) for root in roots for each in (root.resolve(), root)]
     # Paths from `__file__` move with the source, and the modules get other names.
-    varying = re.compile("|".join([*map(re.escape, places), r" at 0x\w+"]))
+    varying = re.compile("|".join([*map(re.escape, prefixes), r" at 0x\w+"]))
     return {
         name: hashlib.sha256(varying.sub("", text).encode(errors="replace")).hexdigest()
         for name, text in parts.items()
@@ -103,7 +108,7 @@ def _attributes(value: object) -> dict[str, object]:
     return {**getattr(value, "__dict__", {}), **{n: getattr(value, n, None) for n in slots}}
 
 
-def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
+def _walk_state(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
     """The path and a label of a value, and of each value inside it."""
     parts: Mapping[str, object] = {}
     label = type(value).__qualname__
@@ -112,13 +117,13 @@ def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
     elif isinstance(value, type) or inspect.ismodule(value):
         label = value.__name__.rpartition(".")[2]
     elif isinstance(value, set | frozenset):
-        label = str(sorted(str(list(_leaves(each, "", depth - 1))) for each in value))
+        label = str(sorted(str(list(_walk_state(each, "", depth - 1))) for each in value))
     elif isinstance(value, list | tuple | dict):
         # By position, since a key too may be a secret and the path goes into a message.
         items = value.items() if isinstance(value, dict) else value
         parts = {f"[{n}]": item for n, item in enumerate(items)}
-    elif isinstance(value, FunctionTool):
-        parts = {"": value.function}
+    elif (function := decorated_function(value)) is not None:
+        parts = {"": function}
     elif inspect.ismethod(value):
         label, parts = value.__name__, {".self": value.__self__}
     elif inspect.isfunction(value):
@@ -131,4 +136,4 @@ def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
     yield path, label
     if depth > 0:
         for name, part in parts.items():
-            yield from _leaves(part, path + name, depth - 1)
+            yield from _walk_state(part, path + name, depth - 1)

@@ -9,56 +9,64 @@ import attrs
 
 from .._errors import SkillError
 from .._tool.skill import Skill
+from .._toolkit.internals import entries_of, options_of
 from .._toolkit.registry import Entry
 from .._toolkit.toolkit import Toolkit
-from .commands import Say, as_json
+from .commands import Echo, as_json
 from .targets import UsageError, as_skill, load_object, split_target
 
 
-def bundle(options: Namespace, say: Say) -> int:
+def bundle(options: Namespace, echo: Echo) -> int:
     """Write a skill, with its tools, as an Agent Skill that runs anywhere."""
     from .._bundle.build import make_bundle
 
     found = load_object(options.target)
     settings: dict[str, object] = {}
     if isinstance(found, Toolkit):
-        plain = Toolkit()._state.options
-        for name in ("repair", "timeout", "max_output", "max_arguments", "backend"):
-            if (value := getattr(found._state.options, name)) != getattr(plain, name):
-                settings[name] = value
-        parts = list(_skills_of(found, options.target))
-        print("tool4py: a toolkit's hooks and context stay behind", file=sys.stderr)
+        settings = _changed_options(found)
+        skills = list(_skills_of(found, options.target))
+        print("tool4py: a toolkit's hooks and context are not bundled", file=sys.stderr)
     else:
-        parts = [(as_skill(found), [])]
+        skills = [(as_skill(found), [])]
     if options.backend:
         settings["backend"] = options.backend
-    bundles = [make_bundle(skill, entries, settings) for skill, entries in parts]
+    bundles = [make_bundle(skill, entries, settings) for skill, entries in skills]
     if not bundles:
         raise UsageError(f"{options.target} has no tools or skills to bundle")
     if len({each.name for each in bundles}) < len(bundles):
-        raise SkillError(f"two skills of {options.target} would have one folder; rename one")
+        raise SkillError(f"two skills of {options.target} would share a folder name; rename one")
     output = Path(options.output)
     paths = [str(b.write_zip(output) if options.zip else b.write_folder(output)) for b in bundles]
-    say(as_json(paths) if options.json else "\n".join(paths))
+    echo(as_json(paths) if options.json else "\n".join(paths))
     return 0
 
 
+def _changed_options(toolkit: Toolkit) -> dict[str, object]:
+    """The toolkit's options that a bundle stores, where they differ from the defaults."""
+    options, defaults = options_of(toolkit), options_of(Toolkit())
+    return {
+        name: getattr(options, name)
+        for name in ("repair", "timeout", "max_output", "max_arguments", "backend")
+        if getattr(options, name) != getattr(defaults, name)
+    }
+
+
 def _skills_of(toolkit: Toolkit, target: str) -> Iterator[tuple[Skill, list[Entry]]]:
-    registry = toolkit._state.registry
-    for name in [*registry.groups, None]:
-        entries = [entry for entry in registry.entries.values() if entry.group == name]
+    """Each skill or group with its entries, and then a skill for the tools that are in none."""
+    all_entries = entries_of(toolkit).values()
+    for skill in toolkit.skills():
+        entries = [entry for entry in all_entries if entry.group == skill.name]
+        yield attrs.evolve(skill, tools=[entry.definition.tool for entry in entries]), entries
+    if entries := [entry for entry in all_entries if entry.group is None]:
+        source, _ = split_target(target)
+        stem = Path(source).stem if source.endswith(".py") else source.rpartition(".")[2]
+        names = ", ".join(entry.definition.name for entry in entries)
         tools = [entry.definition.tool for entry in entries]
-        if name is not None:
-            yield attrs.evolve(registry.groups[name].skill, tools=tools), entries
-        elif entries:
-            source, _ = split_target(target)
-            stem = Path(source).stem if source.endswith(".py") else source.rpartition(".")[2]
-            names = ", ".join(entry.definition.name for entry in entries)
-            yield Skill(f"{stem}-tools", f"Use the tools {names}."[:1024], tools), entries
+        yield Skill(f"{stem}-tools", f"Use the tools {names}."[:1024], tools), entries
 
 
 def run_bundle(script: str) -> int:
-    """Be the command line of a bundle's ``scripts/call.py``, and give its exit code.
+    """Run the command line of a bundle's ``scripts/call.py``, and return its exit code.
 
     Bundles that people have stored import this function. Its module, name and signature are fixed.
     """

@@ -4,19 +4,18 @@ import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .. import Suspension
-from .commands import ShowProgress, progress_line, toolkit_for
+from .commands import Echo, PrintProgress, progress_line, toolkit_for
 from .targets import UsageError
 
 if TYPE_CHECKING:
     from ..agent import Event, Model, Reply, Session
 
 _APIS = {"openai": "OpenAIChat", "openai-responses": "OpenAIResponses", "anthropic": "Anthropic"}
-_SHOWN = 200
-_CONTROLS = {
+_MAX_SHOWN = 200
+_CONTROL_ESCAPES = {
     code: ascii(chr(code))[1:-1]
     for code in (*range(32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
     if chr(code) not in "\n\t"
@@ -38,7 +37,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="strict where the provider can be")
 
 
-def chat(options: Namespace, say: Callable[..., None]) -> int:
+def chat(options: Namespace, echo: Echo) -> int:
     """Talk to a model that uses the tools."""
     from ..agent import Agent
 
@@ -53,7 +52,7 @@ def chat(options: Namespace, say: Callable[..., None]) -> int:
         strict=options.strict,
     )
     session = agent.session()
-    terminal, failed = _Terminal(say), False
+    terminal, failed = _Terminal(echo), False
     while (text := terminal.ask("> ")) is not None:
         if not text:
             continue
@@ -87,40 +86,40 @@ def _model(options: Namespace) -> "Model":
 
 
 class _Terminal:
-    def __init__(self, say: Callable[..., None]) -> None:
-        self._say = say
+    def __init__(self, echo: Echo) -> None:
+        self._echo = echo
         self._streaming: str | None = None
 
     def show(self, event: "Event") -> None:
         if event.kind in ("text", "thinking"):
             if self._streaming != event.kind:
                 self.end_line()
-                self._say("[thinking] " if event.kind == "thinking" else "", end="")
+                self._echo("[thinking] " if event.kind == "thinking" else "", end="")
             self._streaming = event.kind
-            self._say(_printable(event.text), end="")
+            self._echo(_printable(event.text), end="")
         elif event.result and event.result.status != "suspended":
-            self.line(f"[result] {event.result.call.name}: {_brief(event.result.text)}")
+            self.line(f"[result] {event.result.call.name}: {_abbreviate(event.result.text)}")
         elif event.call and (progress := event.progress):
             self.line(f"[progress] {progress_line(event.call, progress)}")
         elif event.call and event.kind == "tool_start":
-            self.line(f"[call] {event.call.name} {_brief(event.call.arguments)}")
+            self.line(f"[call] {event.call.name} {_abbreviate(event.call.arguments)}")
 
     def line(self, text: str) -> None:
         self.end_line()
-        self._say(_printable(text.rstrip()))
+        self._echo(_printable(text.rstrip()))
 
     def end_line(self) -> None:
         if self._streaming:
-            self._say("")
+            self._echo("")
         self._streaming = None
 
     def ask(self, prompt: str) -> str | None:
         """A line of input, or `None` at its end."""
         self.end_line()
-        self._say(_printable(prompt), end="")
+        self._echo(_printable(prompt), end="")
         line = sys.stdin.readline()
         if not (line and sys.stdin.isatty()):
-            self._say(line.rstrip("\n"))
+            self._echo(line.rstrip("\n"))
         return line.strip() if line else None
 
     def finish(self, session: "Session", reply: "Reply") -> "Reply":
@@ -149,7 +148,7 @@ class _Terminal:
         call = f"{waiting.call.name} {json.dumps(waiting.data, ensure_ascii=False)}"
         if waiting.kind == "approval":
             if (self.ask(f"Run {call}? [y/N] ") or "").lower() in ("y", "yes"):
-                session.toolkit.fork(hooks=[ShowProgress()]).sync.approve(ticket, by="chat")
+                session.toolkit.fork(hooks=[PrintProgress()]).sync.approve(ticket, by="chat")
                 return
         elif answer := self.ask(f"{call} waits ({waiting.kind}). Its result, or nothing to deny: "):
             toolkit.resume(ticket, answer)
@@ -157,12 +156,12 @@ class _Terminal:
         toolkit.deny(ticket, "The user declined.", by="chat")
 
 
-def _brief(value: object) -> str:
+def _abbreviate(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value or {}, ensure_ascii=False)
     text = " ".join(text.split())
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}…"
+    return text if len(text) <= _MAX_SHOWN else f"{text[:_MAX_SHOWN]}…"
 
 
 def _printable(text: str) -> str:
     """Keep a model or a tool from moving the cursor, with which it could disguise a question."""
-    return text.translate(_CONTROLS)
+    return text.translate(_CONTROL_ESCAPES)

@@ -13,16 +13,17 @@ from .._checks.signatures import Saved, read_saved, signatures, written_like
 from .._dialects import DIALECTS
 from .._errors import DefinitionError
 from .._tool.definition import Definition
+from .._toolkit.internals import aliases_of, entries_of, listed_entries
 from .._toolkit.toolkit import Toolkit
-from .commands import Say, as_json
+from .commands import Echo, as_json
 from .targets import UsageError, load_toolkit
 
 
-def check(options: Namespace, say: Say) -> int:
+def check(options: Namespace, echo: Echo) -> int:
     """Find what a provider would refuse or a model misread."""
     toolkit = load_toolkit(options.target, to_run=False)
-    tools, (listed, unlisted) = _own(toolkit), _by_listing(toolkit)
-    aliases = toolkit._state.registry.aliases()
+    tools, (listed, unlisted) = _added_tools(toolkit), _listed_and_unlisted(toolkit)
+    aliases = aliases_of(toolkit)
     findings = list(review(tools))
     for dialect in [options.dialect] if options.dialect else DIALECTS:
         findings += review_for(dialect, listed, unlisted, aliases, options.strict)
@@ -30,7 +31,7 @@ def check(options: Namespace, say: Say) -> int:
     failed = any(finding.fails for finding in findings)
     tokens = {tool.name: token_cost(tool) for tool in (*listed, *unlisted)}
     if options.json:
-        say(as_json({"ok": not failed, "findings": findings, "tokens": tokens}))
+        echo(as_json({"ok": not failed, "findings": findings, "tokens": tokens}))
         return int(failed)
     merged: defaultdict[Finding, list[str]] = defaultdict(list)
     for finding in findings:
@@ -38,54 +39,56 @@ def check(options: Namespace, say: Say) -> int:
     for finding, dialects in merged.items():
         where = f" ({', '.join(dialects)})" if any(dialects) else ""
         label = "error" if finding.fails else "note"
-        say(_line(label, finding.tool or "the toolkit", finding.path, finding.message + where))
+        echo(_line(label, finding.tool or "the toolkit", finding.path, finding.message + where))
     if merged:
-        say("")
-    say("Approximate tokens:")
+        echo("")
+    echo("Approximate tokens:")
     for name in sorted(tokens, key=lambda name: -tokens[name]):
-        say(f"{tokens[name]:8,}  {name}")
-    say(f"{sum(tokens[tool.name] for tool in listed):8,}  in the first request\n")
+        echo(f"{tokens[name]:8,}  {name}")
+    echo(f"{sum(tokens[tool.name] for tool in listed):8,}  in the first request\n")
     errors = sum(finding.fails for finding in merged)
     notes = len(merged) - errors
-    say(f"{_count(len(tools), 'tool')}, {_count(errors, 'error')}, {_count(notes, 'note')}")
+    echo(f"{_count(len(tools), 'tool')}, {_count(errors, 'error')}, {_count(notes, 'note')}")
     return int(failed)
 
 
-def diff(options: Namespace, say: Say) -> int:
+def diff(options: Namespace, echo: Echo) -> int:
     """Tell which changes break calls that were valid."""
     old, new = _load(options.old), _load(options.new)
-    changes = compare(_signatures(old, new, later=False), _signatures(new, old, later=True))
+    changes = compare(_signatures(old, new, is_new=False), _signatures(new, old, is_new=True))
     breaks = sum(change.breaking for change in changes)
     if options.json:
-        say(as_json({"ok": not breaks, "changes": changes}))
+        echo(as_json({"ok": not breaks, "changes": changes}))
         return int(breaks > 0)
     for change in changes:
-        say(_line("BREAK" if change.breaking else "ok", change.tool, change.path, change.message))
+        echo(_line("BREAK" if change.breaking else "ok", change.tool, change.path, change.message))
     summary = f"\n{_count(len(changes), 'change')}, {breaks or 'none'} breaking"
-    say(summary if changes else "no changes")
+    echo(summary if changes else "no changes")
     return int(breaks > 0)
 
 
-def _own(toolkit: Toolkit) -> list[Definition]:
-    return [entry.definition for entry in toolkit._state.registry.entries.values()]
+def _added_tools(toolkit: Toolkit) -> list[Definition]:
+    return [entry.definition for entry in entries_of(toolkit).values()]
 
 
-def _by_listing(toolkit: Toolkit) -> tuple[list[Definition], list[Definition]]:
+def _listed_and_unlisted(toolkit: Toolkit) -> tuple[list[Definition], list[Definition]]:
     """The tools of the first request, and the others."""
-    listed = [entry.definition for entry in toolkit._state.listed_entries()]
+    listed = [entry.definition for entry in listed_entries(toolkit)]
     names = {tool.name for tool in listed}
-    return listed, [tool for tool in _own(toolkit) if tool.name not in names]
+    return listed, [tool for tool in _added_tools(toolkit) if tool.name not in names]
 
 
-def _signatures(side: Toolkit | Saved, other: Toolkit | Saved, later: bool) -> dict[str, Signature]:
+def _signatures(
+    side: Toolkit | Saved, other: Toolkit | Saved, is_new: bool
+) -> dict[str, Signature]:
     if isinstance(side, Saved):
         return side.tools
     if isinstance(other, Toolkit):
-        return signatures(_own(side))
+        return signatures(_added_tools(side))
     # A file has only the listed tools, so one that it lacks was not thereby removed.
-    listed, unlisted = _by_listing(side)
-    tools = listed + unlisted if later else listed
-    return written_like(other, tools, side._state.registry.aliases())
+    listed, unlisted = _listed_and_unlisted(side)
+    tools = listed + unlisted if is_new else listed
+    return written_like(other, tools, aliases_of(side))
 
 
 def _load(source: str) -> Toolkit | Saved:

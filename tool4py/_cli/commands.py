@@ -6,91 +6,83 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-import attrs
-
-from .._arguments.decoding import read_arguments
 from .._errors import InvalidArguments, Problem, ToolError
 from .._params.dumping import dump
-from .._params.fields import ABSENT
 from .._tool.content import Text
 from .._tool.results import ToolCall, ToolResult
 from .._toolkit.hooks import Hook
+from .._toolkit.internals import options_of, set_backend, validate_arguments
 from .._toolkit.progress import Progress
 from .._toolkit.toolkit import Toolkit
 from .targets import load_toolkit, read_json_argument
 
-Say = Callable[[str], None]
+Echo = Callable[..., None]
+"""`print`, writing to the real standard output, to which the tools cannot write."""
 
 
-def list_tools(options: Namespace, say: Say) -> int:
+def list_tools(options: Namespace, echo: Echo) -> int:
     """List the tools."""
-    tools = [entry.definition for entry in toolkit_for(options)._state.listed_entries()]
+    tools = toolkit_for(options).describe()
     if options.json:
-        say(as_json([{"name": tool.name, "description": tool.description} for tool in tools]))
+        echo(as_json([{"name": tool.name, "description": tool.description} for tool in tools]))
         return 0
     width = max((len(tool.name) for tool in tools), default=0)
     for tool in tools:
         summary = " ".join(tool.description.partition("\n\n")[0].split())
-        say(f"{tool.name:{width}}  {summary}".rstrip())
+        echo(f"{tool.name:{width}}  {summary}".rstrip())
     return 0
 
 
-def schema(options: Namespace, say: Say) -> int:
+def schema(options: Namespace, echo: Echo) -> int:
     """Print the tools' schemas as JSON."""
-    say(as_json(toolkit_for(options).schemas(options.dialect, strict=options.strict)))
+    echo(as_json(toolkit_for(options).schemas(options.dialect, strict=options.strict)))
     return 0
 
 
-def validate(options: Namespace, say: Say) -> int:
+def validate(options: Namespace, echo: Echo) -> int:
     """Check a call's arguments, without running the tool."""
     toolkit = toolkit_for(options)
-    limit = toolkit._state.options.max_arguments
-    arguments = read_json_argument(options.arguments, limit)
+    arguments = read_json_argument(options.arguments, options_of(toolkit).max_arguments)
     problems = []
     try:
-        entry = toolkit._state.find_exact(options.name)
-        if entry is None:
-            raise toolkit._state.unavailable(options.name)
-        absent = {need.name: ABSENT for need in entry.hidden.dependencies}
-        hidden = {**entry.hidden.presets, **absent}
-        read_arguments(entry.definition.contract, arguments, hidden, None, limit)
+        validate_arguments(toolkit, options.name, arguments)
     except InvalidArguments as error:
         problems = error.problems
     except ToolError as error:
         problems = [Problem("", error.message.rstrip("."), error.suggestion)]
     if options.json:
-        say(as_json({"valid": not problems, "problems": problems}))
+        echo(as_json({"valid": not problems, "problems": problems}))
     else:
-        say("\n".join(map(str, problems)) or "valid")
+        echo("\n".join(map(str, problems)) or "valid")
     return 1 if problems else 0
 
 
-def call(options: Namespace, say: Say) -> int:
+def call(options: Namespace, echo: Echo) -> int:
     """Run a tool."""
     toolkit = toolkit_for(options, to_run=True)
-    arguments = read_json_argument(options.arguments, toolkit._state.options.max_arguments)
-    blocking = toolkit.fork(hooks=[ShowProgress()]).sync
+    arguments = read_json_argument(options.arguments, options_of(toolkit).max_arguments)
+    blocking = toolkit.fork(hooks=[PrintProgress()]).sync
     result = blocking.call(options.name, arguments)
     if options.approve and result.suspension and result.suspension.kind == "approval":
         result = blocking.approve(result.suspension.ticket, by="tool4py call")
-    say_result(result, options, say)
+    print_result(result, options, echo)
     if result.suspension and not options.json:
-        say(f"ticket: {result.suspension.ticket}")
+        echo(f"ticket: {result.suspension.ticket}")
         if result.suspension.kind == "approval":
-            say("To run it now, call again with --approve.")
+            echo("To run it now, call again with --approve.")
     return 0 if result.ok else 1
 
 
-def say_result(result: ToolResult, options: Namespace, say: Say) -> None:
+def print_result(result: ToolResult, options: Namespace, echo: Echo) -> None:
     if options.json:
-        say(as_json(_for_programs(result)))
+        echo(as_json(_result_json(result)))
         return
-    say(_for_people(result))
+    echo(_result_text(result))
     for repair in result.repairs:
         print(f"repaired: {repair}", file=sys.stderr)
 
 
-class ShowProgress(Hook):
+class PrintProgress(Hook):
     def on_progress(self, call: ToolCall, progress: Progress) -> None:
         print(progress_line(call, progress), file=sys.stderr)
 
@@ -104,18 +96,18 @@ def progress_line(call: ToolCall, progress: Progress) -> str:
 def toolkit_for(options: Namespace, to_run: bool = False) -> Toolkit:
     toolkit = load_toolkit(options.target, to_run=to_run)
     if options.backend:
-        toolkit._state.options = attrs.evolve(toolkit._state.options, backend=options.backend)
+        set_backend(toolkit, options.backend)
     return toolkit
 
 
-def _for_people(result: ToolResult) -> str:
+def _result_text(result: ToolResult) -> str:
     return "\n".join(
         block.text if isinstance(block, Text) else f"[{block.media_type}, {len(block.data)} bytes]"
         for block in result.content
     )
 
 
-def _for_programs(result: ToolResult) -> dict[str, Any]:
+def _result_json(result: ToolResult) -> dict[str, Any]:
     return {
         "status": result.status,
         "ok": result.ok,

@@ -23,7 +23,7 @@ _TARGET = "package.module:attr or file.py:attr; :attr may be left out if there i
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. Gives 0 for success, 1 for a failed call or check, 2 for wrong usage."""
+    """Run a command. Returns 0 for success, 1 for a failed call or check, 2 for wrong usage."""
     options = _parser().parse_args(argv)
     try:
         with private_output() as output:

@@ -11,24 +11,26 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from .._bundle.environment import read_presets
 from .._errors import DefinitionError, SkillError, TicketError
-from .._bundle.environment import Variable, read_presets
-from .._skills.manifest import MANIFEST, SOURCE, read_manifest
 from .._skills.bundled_tools import load_tools
+from .._skills.manifest import MANIFEST, SOURCE, damaged_manifest, read_manifest
 from .._stdout import private_output
 from .._tool.results import Suspension
+from .._toolkit.internals import options_of
 from .._toolkit.toolkit import Toolkit
-from .commands import Say, ShowProgress, as_json, say_result
+from ..extend import find_tool
+from .commands import Echo, PrintProgress, as_json, print_result
 from .targets import UsageError, read_json_argument
 
 
 def run(folder: Path) -> int:
-    """Do what the command line asks of the bundle in `folder`, and give the exit code."""
+    """Do what the command line asks of the bundle in `folder`, and return the exit code."""
     options = _parser().parse_intermixed_args()
     try:
         with private_output() as output:
-            say = functools.partial(print, file=output, flush=True)
-            return _run(folder, options, say)
+            echo = functools.partial(print, file=output, flush=True)
+            return _run(folder, options, echo)
     except (UsageError, DefinitionError, SkillError, TicketError, OSError) as error:
         print(f"call.py: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError | TicketError) else 1
@@ -50,22 +52,22 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(folder: Path, options: Namespace, say: Say) -> int:
-    settling = options.pending or options.approve or options.deny or options.resume
+def _run(folder: Path, options: Namespace, echo: Echo) -> int:
+    about_tickets = options.pending or options.approve or options.deny or options.resume
     toolkit, missing = _bundled_toolkit(folder, options.backend)
-    if bool(settling) == bool(options.name):
+    if bool(about_tickets) == bool(options.name):
         raise UsageError(f"give either NAME JSON or a ticket; the tools are {', '.join(missing)}")
     if options.pending:
         waiting = toolkit.sync.pending()
         lines = [f"{s.ticket}  {s.kind}  {s.call.name} {as_json(s.data)}" for s in waiting]
-        say(as_json(waiting) if options.json else "\n".join(lines) or "nothing waits")
+        echo(as_json(waiting) if options.json else "\n".join(lines) or "nothing waits")
         return 0
     name = options.name
     if options.approve:
         names = {each.ticket: each.call.name for each in toolkit.sync.pending()}
         name = names.get(options.approve, "")
-    if (entry := toolkit._state.lookup(name)) and (unset := missing[entry.definition.name]):
-        raise UsageError(f"{entry.definition.name} needs {', '.join(unset)} in the environment")
+    if (tool := find_tool(toolkit, name)) and (unset := missing[tool.name]):
+        raise UsageError(f"{tool.name} needs {', '.join(unset)} in the environment")
     if options.approve:
         result = toolkit.sync.approve(options.approve, by="call.py")
     elif options.deny:
@@ -73,15 +75,15 @@ def _run(folder: Path, options: Namespace, say: Say) -> int:
     elif options.resume:
         result = toolkit.sync.resume(*options.resume)
     else:
-        limit = toolkit._state.options.max_arguments
+        limit = options_of(toolkit).max_arguments
         result = toolkit.sync.call(name, read_json_argument(options.arguments or "{}", limit))
-    say_result(result, options, say)
+    print_result(result, options, echo)
     if result.suspension and not options.json:
-        say(_advice(result.suspension))
+        echo(_next_step(result.suspension))
     return 0 if result.ok else 1
 
 
-def _advice(waiting: Suspension) -> str:
+def _next_step(waiting: Suspension) -> str:
     script = f"python {shlex.quote(sys.argv[0])}"
     step = f"Once the user agrees: {script} --approve {waiting.ticket}"
     if waiting.kind != "approval":
@@ -97,18 +99,21 @@ def _bundled_toolkit(folder: Path, backend: str | None) -> tuple[Toolkit, dict[s
     # A ticket is good only for this copy of this code, so what was approved is what runs.
     code = [folder / MANIFEST, *sorted((folder / SOURCE).rglob("*.py"))]
     scope = hashlib.sha256(b"\0".join([bytes(folder), *map(Path.read_bytes, code)])).hexdigest()
-    settings: dict[str, Any] = {**manifest["options"], **({"backend": backend} if backend else {})}
-    toolkit = Toolkit(hooks=[ShowProgress()], store=_store(), scope=scope, **settings)
+    try:
+        Toolkit(**manifest.options)
+    except (TypeError, DefinitionError) as error:
+        raise damaged_manifest(folder, f"its options are wrong: {error}") from None
+    settings: dict[str, Any] = {**manifest.options, **({"backend": backend} if backend else {})}
+    toolkit = Toolkit(hooks=[PrintProgress()], store=_store(), scope=scope, **settings)
     missing = {}
-    for tool, entry in zip(load_tools(folder), manifest["tools"], strict=True):
-        variables = [Variable(**each) for each in entry["environment"]]
-        presets, missing[tool.name] = read_presets(tool, manifest["skill"], variables)
+    for tool, metadata in zip(load_tools(folder), manifest.tools, strict=True):
+        presets, missing[tool.name] = read_presets(tool, manifest.skill, metadata.environment)
         toolkit.add(tool, presets=presets)
     return toolkit, missing
 
 
 def _store() -> str:
-    """Outside the bundle, which may be read-only, and may be passed on."""
+    """Where tickets are kept: outside the bundle, which may be read-only or be passed on."""
     if chosen := os.environ.get("TOOL4PY_STORE"):
         return chosen
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")

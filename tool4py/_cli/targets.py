@@ -1,4 +1,4 @@
-"""What the command line is pointed at: a toolkit, and a call's arguments."""
+"""Reading the command line's operands: the TARGET to import, and a call's JSON arguments."""
 
 import contextlib
 import importlib

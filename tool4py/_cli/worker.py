@@ -3,9 +3,10 @@
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 
+from .._toolkit.internals import options_of
 from .._toolkit.pipeline.failures import sole_cause
+from .commands import Echo
 from .targets import UsageError, load_toolkit
 
 
@@ -15,7 +16,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--concurrency", metavar="N", type=int, default=16, help="calls at once")
 
 
-def worker(options: Namespace, say: Callable[[str], None]) -> int:
+def worker(options: Namespace, echo: Echo) -> int:
     """Run the calls of a Temporal task queue."""
     import anyio
 
@@ -44,7 +45,7 @@ def worker(options: Namespace, say: Callable[[str], None]) -> int:
             )
 
     try:
-        anyio.run(work, backend=options.backend or toolkit._state.options.backend)
+        anyio.run(work, backend=options.backend or options_of(toolkit).backend)
     except BaseExceptionGroup as group:
         if isinstance(cause := sole_cause(group), ConnectionError):
             print(f"tool4py: {cause}", file=sys.stderr)

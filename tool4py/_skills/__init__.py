@@ -1,6 +1,8 @@
-"""Agent Skills folders: reading, writing and bundling them.
+"""Agent Skills folders: loading them, and writing their SKILL.md.
 
-`reading` and `bundling` have the public functions, and import the rest only when it is needed.
-`parsing` and `writing` go between a SKILL.md and a `Skill`. `assembling` makes a bundle, and
-`rebuilding` makes its tools again.
+`loading` has the public functions, and imports the other modules only when they are needed.
+`reader` and `writer` convert between a SKILL.md and a `Skill`, using `front_matter` and `spec`.
+
+A folder may be a bundle, which carries tools. `manifest` defines that format, and `bundled_tools`
+imports the tools through `importer`. Making a bundle is the job of `tool4py._bundle`.
 """

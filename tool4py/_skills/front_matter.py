@@ -30,7 +30,7 @@ def split(text: str) -> tuple[str, str]:
         if _MISPLACED.search(text, 0, _MAX_HEADER):
             raise SkillError(
                 "no front matter at the top, and so no description; move the text that is above "
-                "the first line of --- to below the second"
+                "the first --- line to below the second --- line"
             )
         raise SkillError(
             "no front matter, and so no description; start the file with a line of ---, "
@@ -41,14 +41,15 @@ def split(text: str) -> tuple[str, str]:
         raise SkillError("the front matter is not closed; end it with a line of ---")
     if closing.start() - opening.end() > _MAX_HEADER:
         raise SkillError(
-            f"the front matter is too large, over {_MAX_HEADER:,} characters; move text below it"
+            f"the front matter is too large, over {_MAX_HEADER:,} characters; "
+            "move long text below it, into the Markdown body"
         )
     return text[opening.end() : closing.start()], text[closing.end() :]
 
 
 def parse(header: str, warnings: list[str]) -> dict[str, Any]:
-    """The fields, as JSON data. What was forgiven is added to ``warnings``."""
-    reader = _Reader(warnings)
+    """The fields, as JSON data. Each mistake that was tolerated is added to ``warnings``."""
+    reader = _FrontMatterReader(warnings)
     fields = reader.mapping(header) or reader.field_by_field(header)
     # YAML takes the rest of `review PR #12` for a comment, which its author did not mean.
     plain = _PLAIN_DESCRIPTION.match(header, header.rfind("\ndescription:") + 1)
@@ -58,12 +59,12 @@ def parse(header: str, warnings: list[str]) -> dict[str, Any]:
     return fields
 
 
-class _Reader:
-    """Builds data from YAML's nodes: no tag makes an object, and every alias is paid for."""
+class _FrontMatterReader:
+    """Builds data from YAML's nodes: no tag makes an object, and aliases have a size limit."""
 
     def __init__(self, warnings: list[str]) -> None:
         self.warnings = warnings
-        self.room = 2 * _MAX_HEADER
+        self.size_left = 2 * _MAX_HEADER
         self.events = 0
 
     def mapping(self, text: str, depth: int = 0) -> dict[str, Any] | None:
@@ -85,7 +86,7 @@ class _Reader:
         return self._fields(node, depth) if isinstance(node, yaml.MappingNode) else None
 
     def field_by_field(self, text: str, depth: int = 0) -> dict[str, Any]:
-        """Read each field alone, so that a slip in one leaves the others their structure."""
+        """Read each field alone, so that a mistake in one does not affect the others."""
         if depth > _MAX_DEPTH:
             raise SkillError(_TOO_DEEP)
         text = dedent(text)
@@ -99,15 +100,15 @@ class _Reader:
             key = start[1]
             read = self.mapping(text[start.start() : end], depth)
             if read is None or key not in read:
-                read = {key: self._forgive(key, text[start.end() : end], depth)}
+                read = {key: self._read_invalid(key, text[start.end() : end], depth)}
             for name, value in read.items():
-                self._put(fields, name, value)
+                self._set_field(fields, name, value)
         return fields
 
-    def _forgive(self, key: str, text: str, depth: int) -> Any:
+    def _read_invalid(self, key: str, text: str, depth: int) -> Any:
         first, _, rest = text.partition("\n")
         rest = dedent(rest.expandtabs(2))
-        if not first.strip() and not _is_prose(key, depth):
+        if not first.strip() and not _is_text_field(key, depth):
             if _FIELD.match(rest):
                 return self.field_by_field(rest, depth + 1)
             items = [line for line in rest.split("\n") if line.strip()]
@@ -120,7 +121,7 @@ class _Reader:
         lines = (line.strip() for line in text.split("\n") if not line.startswith("#"))
         return _unquote(" ".join(filter(None, lines)))
 
-    def _put(self, fields: dict[str, Any], key: str, value: object) -> None:
+    def _set_field(self, fields: dict[str, Any], key: str, value: object) -> None:
         if key in fields:
             self.warnings.append(f"{key!r} is given twice; the last one counts")
         fields[key] = value
@@ -129,40 +130,42 @@ class _Reader:
         merged: dict[str, Any] = {}
         fields: dict[str, Any] = {}
         for key, child in node.value:
-            name = key.value if key.id == "scalar" else _source(key)
-            self._spend(len(name))
+            name = key.value if key.id == "scalar" else _source_text(key)
+            self._count_size(len(name))
             value = self._value(child, depth + 1)
             if key.tag.endswith(":merge") and isinstance(value, dict):
                 merged |= value
                 continue
-            if _is_prose(name, depth) and value is not None and not isinstance(value, str):
+            if _is_text_field(name, depth) and value is not None and not isinstance(value, str):
                 # `name: 2048` and `description: [TODO]` are text to those who wrote them.
-                value = child.value if child.id == "scalar" else " ".join(_source(child).split())
+                value = (
+                    child.value if child.id == "scalar" else " ".join(_source_text(child).split())
+                )
                 self.warnings.append(f"{name!r} is not text in YAML; read as text")
-            self._put(fields, name, value)
+            self._set_field(fields, name, value)
         return merged | fields
 
     def _value(self, node: Any, depth: int) -> Any:
         if depth > _MAX_DEPTH:
             raise SkillError(f"{_TOO_DEEP}, aliases included")
-        self._spend(1 + len(node.value))
+        self._count_size(1 + len(node.value))
         if node.id == "mapping":
             return self._fields(node, depth)
         if node.id == "sequence":
             return [self._value(item, depth + 1) for item in node.value]
         return _scalar(node.tag.rpartition(":")[2], node.value)
 
-    def _spend(self, size: int) -> None:
-        self.room -= size
-        if self.room < 0:
+    def _count_size(self, size: int) -> None:
+        self.size_left -= size
+        if self.size_left < 0:
             raise SkillError("the front matter's aliases expand too far; write the values out")
 
 
-def _is_prose(key: str, depth: int) -> bool:
+def _is_text_field(key: str, depth: int) -> bool:
     return depth == 0 and key in ("name", "description")
 
 
-def _source(node: Any) -> str:
+def _source_text(node: Any) -> str:
     return str(node.start_mark.buffer[node.start_mark.pointer : node.end_mark.pointer])
 
 

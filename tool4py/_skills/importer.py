@@ -1,4 +1,4 @@
-"""Importing a bundle's source so that it meets no other module of the same name."""
+"""Importing a bundle's source in isolation from other modules of the same names."""
 
 import builtins
 import itertools
@@ -12,20 +12,20 @@ from typing import Any
 
 PACKAGE = "_tool4py_bundle_"
 
-_numbers = itertools.count()
+_package_numbers = itertools.count()
 
 
 def mount(source: Path) -> str:
-    """Make a folder of source importable as a new package, and give that package's name."""
-    package = f"{PACKAGE}{next(_numbers)}"
+    """Make a folder of source importable as a new package, and return that package's name."""
+    package = f"{PACKAGE}{next(_package_numbers)}"
     spec = ModuleSpec(package, None, is_package=True)
     spec.submodule_search_locations = [str(source)]
     sys.modules[package] = module_from_spec(spec)
-    sys.meta_path.insert(0, _Importer(package, source))
+    sys.meta_path.insert(0, _BundleFinder(package, source))
     return package
 
 
-class _Importer:
+class _BundleFinder:
     """Finds the modules of one bundle.
 
     Its modules get an ``__import__`` of their own, so ``import helpers`` finds the bundle's
@@ -46,7 +46,7 @@ class _Importer:
             return None
         spec = PathFinder.find_spec(name, path)
         if spec is not None and spec.origin is not None:
-            spec.loader = _Loader(name, spec.origin, self.builtins)
+            spec.loader = _BundleLoader(name, spec.origin, self.builtins)
         return spec
 
     def _import(
@@ -59,7 +59,7 @@ class _Importer:
         return module if fromlist else sys.modules[f"{self.package}.{top}"]
 
 
-class _Loader(SourceFileLoader):
+class _BundleLoader(SourceFileLoader):
     def __init__(self, name: str, path: str, names: dict[str, Any]) -> None:
         super().__init__(name, path)
         self._builtins = names

@@ -17,14 +17,28 @@ _SKIPPED = frozenset({".git", ".venv", "__pycache__", "node_modules"})
 
 
 def load_skill(folder: str | os.PathLike[str], *, trust: bool = False) -> Skill:
-    """Read the skill in a folder. What was forgiven is listed in its ``warnings``.
+    r"""Load the Agent Skill in a folder.
 
     Args:
-        folder: Holds a SKILL.md.
-        trust: Import the tools of a bundle, which runs its code. Otherwise nothing is run.
+        folder: The folder that holds the skill's SKILL.md.
+        trust: Whether to import the tools of a bundle, which runs the bundle's code. By default
+            no code is run, and the skill has no tools.
+
+    Returns:
+        The skill. Its ``warnings`` list the mistakes in the file that were tolerated.
 
     Raises:
-        SkillError: It cannot be read. The message names the file and the cause.
+        SkillError: The skill cannot be loaded. The message names the file and the cause.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> from tool4py import load_skill
+        >>> text = "---\nname: menu\ndescription: Plan a menu.\n---\nBe brief."
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = pathlib.Path(folder, "SKILL.md").write_text(text)
+        ...     skill = load_skill(folder)
+        >>> skill.name, skill.description, skill.guide
+        ('menu', 'Plan a menu.', 'Be brief.')
     """
     # Imported here, to keep `import tool4py` quick.
     from .manifest import MANIFEST, SCRIPT
@@ -49,24 +63,39 @@ def load_skill(folder: str | os.PathLike[str], *, trust: bool = False) -> Skill:
 
 
 def load_skills(folder: str | os.PathLike[str], *, trust: bool = False) -> list[Skill]:
-    """Read the skills in and below a folder: the shallowest first, then by path.
+    """Load every Agent Skill in and below a folder.
 
-    A skill that cannot be read, or whose name is taken, is skipped with a `UserWarning`.
+    A skill that cannot be loaded, or whose name an earlier one has, is skipped with a
+    `UserWarning`.
 
     Args:
-        folder: Where to look, down to 6 levels and in up to 2,000 folders that are not skills.
-        trust: As in `load_skill`, for every skill found.
+        folder: The folder to search. The search goes 6 levels down, and stops after 2,000 folders
+            that are not skills.
+        trust: Whether to import the tools of every bundle that is found, which runs their code.
+
+    Returns:
+        The skills, the shallowest first, and then in the order of their paths.
 
     Raises:
-        SkillError: There is no such folder.
+        SkillError: The folder does not exist.
+
+    Example:
+        >>> import tempfile
+        >>> from tool4py import Skill, bundle_skill, load_skills
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = bundle_skill(Skill("wine", "Choose a wine."), folder)
+        ...     _ = bundle_skill(Skill("menu", "Plan a menu."), folder)
+        ...     skills = load_skills(folder)
+        >>> [skill.name for skill in skills]
+        ['menu', 'wine']
     """
     if not os.path.isdir(folder):
-        raise SkillError(f"{os.fspath(folder)} is not a folder")
+        raise SkillError(f"{os.fspath(folder)} is not a folder; give a folder that holds skills")
     skills: dict[str, Skill] = {}
     problems: list[str] = []
     for found in _scan(Path(folder), problems):
         try:
-            # The name is settled first, so that a skill which is skipped runs no code.
+            # The name is checked first, so that a skill which is skipped runs no code.
             skill = load_skill(found)
             if first := skills.get(skill.name):
                 raise SkillError(f"{found}: the name {skill.name!r} is taken by {first.folder}")

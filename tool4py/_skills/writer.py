@@ -1,4 +1,4 @@
-"""A skill as a SKILL.md that the reference validator accepts, with nothing lost.
+"""Writing a skill as a SKILL.md that the reference validator accepts, with nothing lost.
 
 What the format has no place for goes into one entry of ``metadata``, as JSON:
 
@@ -23,7 +23,7 @@ from .spec import MAX_COMPATIBILITY, MAX_DESCRIPTION, shorten, valid_name
 
 MAX_FILE = 8 * 2**20
 
-CARRIER = "tool4py-original"
+ORIGINAL_KEY = "tool4py-original"
 APPENDIX_START = "<!-- tool4py: start of the generated section -->"
 APPENDIX_END = "<!-- tool4py: end of the generated section -->"
 
@@ -54,24 +54,28 @@ def skill_md(skill: Skill, *, appendix: str = "", compatibility: str | None = No
 
 def _text(skill: Skill, appendix: str, compatibility: str | None) -> str:
     if not skill.description.strip():
-        raise SkillError("it has no description; say what it does and when to use it")
+        raise SkillError(
+            "it has no description; give one that says what it does and when to use it"
+        )
     if clash := sorted({"name", "description"} & skill.front_matter.keys()):
-        raise SkillError(f"{clash[0]!r} is in front_matter; give it to Skill() itself")
+        raise SkillError(
+            f"{clash[0]!r} is in front_matter; pass it to Skill() as an argument instead"
+        )
     fields = {"name": skill.name, "description": skill.description, **skill.front_matter}
     fields = json.loads(json.dumps(fields, default=_jsonable))
-    shown = _allowed(fields, compatibility)
+    written = _allowed_fields(fields, compatibility)
     guide = skill.guide.strip()
     before, _, after = skill.guide.partition(guide) if guide else (skill.guide, "", "")
-    record = {
-        "fields": {k: v for k, v in fields.items() if k not in shown or shown[k] != v},
-        "added": [key for key in shown if key not in fields],
+    original = {
+        "fields": {k: v for k, v in fields.items() if k not in written or written[k] != v},
+        "added": [key for key in written if key not in fields],
         "margins": [before, after] if before or after else None,
         "appendix": bool(appendix),
     }
-    if record := {key: value for key, value in record.items() if value}:
-        carried = json.dumps(record, ensure_ascii=False, sort_keys=True)
-        shown["metadata"] = {**shown.get("metadata", {}), CARRIER: carried}
-    parts = ["\n".join(["---", *_lines(shown), "---"]), guide]
+    if original := {key: value for key, value in original.items() if value}:
+        encoded = json.dumps(original, ensure_ascii=False, sort_keys=True)
+        written["metadata"] = {**written.get("metadata", {}), ORIGINAL_KEY: encoded}
+    parts = ["\n".join(["---", *_yaml_lines(written), "---"]), guide]
     if appendix:
         parts += [APPENDIX_START, appendix.replace(APPENDIX_START, ""), APPENDIX_END]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -85,9 +89,9 @@ def _jsonable(value: object) -> object:
     raise SkillError(f"its front matter holds a {type(value).__name__}; use JSON data")
 
 
-def _allowed(fields: dict[str, Any], compatibility: str | None) -> dict[str, Any]:
+def _allowed_fields(fields: dict[str, Any], compatibility: str | None) -> dict[str, Any]:
     """As much of the fields as the format has a place for."""
-    shown: dict[str, Any] = {
+    written: dict[str, Any] = {
         "name": valid_name(fields["name"]),
         "description": shorten(fields["description"], MAX_DESCRIPTION),
     }
@@ -95,32 +99,36 @@ def _allowed(fields: dict[str, Any], compatibility: str | None) -> dict[str, Any
         value = fields.get(key)
         items = value if isinstance(value, list) else [value]
         if value and all(isinstance(item, str) for item in items):
-            shown[key] = value
-    needs = [n for n in (compatibility, fields.get("compatibility")) if isinstance(n, str)]
-    if joined := shorten(" ".join(dict.fromkeys(needs)), MAX_COMPATIBILITY):
-        shown["compatibility"] = joined
+            written[key] = value
+    requirements = [n for n in (compatibility, fields.get("compatibility")) if isinstance(n, str)]
+    if joined := shorten(" ".join(dict.fromkeys(requirements)), MAX_COMPATIBILITY):
+        written["compatibility"] = joined
     if isinstance(metadata := fields.get("metadata"), dict):
         entries = {
             key: value if isinstance(value, str) else json.dumps(value, sort_keys=True)
             for key, value in sorted(metadata.items())
-            if key != CARRIER and _KEY.fullmatch(key)
+            if key != ORIGINAL_KEY and _KEY.fullmatch(key)
         }
         if entries:
-            shown["metadata"] = entries
-    return shown
+            written["metadata"] = entries
+    return written
 
 
-def _lines(fields: dict[str, Any]) -> Iterator[str]:
+def _yaml_lines(fields: dict[str, Any]) -> Iterator[str]:
     for key, value in fields.items():
         if isinstance(value, str):
-            yield f"{_scalar(key)}: {_scalar(value)}"
+            yield f"{_yaml_scalar(key)}: {_yaml_scalar(value)}"
         else:
             yield f"{key}:"
-            inner = _lines(value) if isinstance(value, dict) else (f"- {_scalar(v)}" for v in value)
+            inner = (
+                _yaml_lines(value)
+                if isinstance(value, dict)
+                else (f"- {_yaml_scalar(v)}" for v in value)
+            )
             yield from (f"  {line}" for line in inner)
 
 
-def _scalar(text: str) -> str:
+def _yaml_scalar(text: str) -> str:
     """One line of YAML. It never holds ``---``, where the validator ends the header."""
     if _PLAIN.fullmatch(text) and "---" not in text:
         return text

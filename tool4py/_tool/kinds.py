@@ -14,6 +14,7 @@ import attrs
 from .._arguments.decoding import Contract, RawContract
 from .._errors import DefinitionError
 from .._params.contract import contract_of, output_schema
+from .._params.fields import ABSENT
 from .._params.hints import (
     Scope,
     annotations_of,
@@ -67,6 +68,16 @@ class ToolKind:
         return type(self.tool)
 
     @property
+    def decorated_function(self) -> Callable[..., Any] | None:
+        """The function that ``@tool`` made this tool from, if it did."""
+        return None
+
+    @property
+    def raw_schema(self) -> dict[str, Any] | None:
+        """The JSON Schema that the tool was given in place of a parameter class, if it was."""
+        return None
+
+    @property
     def params_class(self) -> Any:
         """The class of the object that `Tool.execute` takes."""
         owner = type(self.tool).__qualname__
@@ -100,6 +111,17 @@ class ToolKind:
     def preset_names(self) -> dict[str, str]:
         """The names that a preset may use, and the field that each one means."""
         return {name: f.name for f in fields_of(self.params_class) for name in (f.key, f.name)}
+
+    def given_presets(self, hidden: HiddenFields) -> dict[str, object]:
+        """The hidden values that came from the host and not from a default, by field."""
+        values = hidden.presets
+        return {
+            field.name: values[argument]
+            for field in fields_of(self.params_class)
+            if (argument := field.argument or field.name) in values
+            and values[argument] is not ABSENT
+            and (field.required or values[argument] != field.default)
+        }
 
     def secret_fields(self) -> dict[str, bool]:
         """The fields that take a secret as a preset, and whether each one is required."""
@@ -161,6 +183,10 @@ class _FunctionKind(ToolKind):
         return self.tool.function
 
     @property
+    def decorated_function(self) -> Callable[..., Any]:
+        return self.tool.function
+
+    @property
     def params_class(self) -> Any:
         return self.tool.params_class
 
@@ -195,6 +221,10 @@ class _SchemaKind(ToolKind):
         return self.tool.handler if self.wraps_function else type(self.tool)
 
     @property
+    def raw_schema(self) -> dict[str, Any]:
+        return self.tool.parameters
+
+    @property
     def params_class(self) -> Any:
         return dict
 
@@ -216,6 +246,9 @@ class _SchemaKind(ToolKind):
 
     def preset_names(self) -> dict[str, str]:
         return {name: name for name in self._properties}
+
+    def given_presets(self, hidden: HiddenFields) -> dict[str, object]:
+        return dict(hidden.presets)
 
     def secret_fields(self) -> dict[str, bool]:
         return {name: False for name, node in self._properties.items() if _is_secret(node)}

@@ -2,6 +2,8 @@
 
 import attrs
 
+from .._arguments.decoding import read_arguments
+from .._params.fields import ABSENT
 from .registry import Entry
 from .state import Options
 from .toolkit import Toolkit, state_of
@@ -26,3 +28,24 @@ def entries_of(toolkit: Toolkit) -> dict[str, Entry]:
 def listed_entries(toolkit: Toolkit) -> list[Entry]:
     """The tools that the model sees, the meta tools included."""
     return state_of(toolkit).listed_entries()
+
+
+def aliases_of(toolkit: Toolkit) -> dict[str, str]:
+    """For each tool name that some provider forbids, the name that is sent instead."""
+    return state_of(toolkit).registry.aliases()
+
+
+def validate_arguments(toolkit: Toolkit, name: str, arguments: str) -> None:
+    """Check a call as it was written. Unlike `preview`, this repairs nothing and needs no context.
+
+    Raises:
+        InvalidArguments: The arguments are not valid.
+        ToolError: No tool, active or not, has this name or alias.
+    """
+    state = state_of(toolkit)
+    entry = state.find_exact(name)
+    if entry is None:
+        raise state.unavailable(name)
+    placeholders = {dependency.name: ABSENT for dependency in entry.hidden.dependencies}
+    hidden = {**entry.hidden.presets, **placeholders}
+    read_arguments(entry.definition.contract, arguments, hidden, None, state.options.max_arguments)

@@ -39,11 +39,11 @@ def test_a_valid_skill_is_written_plainly():
     ("name", "expected"),
     [("My  Skill_2!", "my-skill-2"), ("菜单", "菜单"), ("a" * 63 + " b", "a" * 63)],
 )
-def test_valid_name(name, expected):
+def test_a_name_is_changed_to_the_nearest_valid_one(name, expected):
     assert valid_name(name) == expected
 
 
-def test_the_real_files_survive(corpus):
+def test_real_files_survive_a_round_trip(corpus):
     for row in corpus.json("skills/expected.json"):
         if row["description"]:
             skill = load_skill((corpus.folder / "skills" / row["file"]).parent)
@@ -78,7 +78,7 @@ def test_later_edits_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("record", ["{", "[]", '{"fields": {"name": 1}}', '{"margins": [1, 2]}'])
-def test_a_damaged_record_is_ignored(tmp_path, record):
+def test_damaged_original_values_are_ignored(tmp_path, record):
     text = f"---\ndescription: d\nmetadata:\n  tool4py-original: '{record}'\n---"
     (tmp_path / "SKILL.md").write_text(text)
     assert "damaged" in load_skill(tmp_path).warnings[-1]
@@ -94,6 +94,6 @@ def test_a_damaged_record_is_ignored(tmp_path, record):
         (Skill("a", "d", guide="\ud800"), "surrogates"),
     ],
 )
-def test_what_cannot_be_written(skill, cause):
+def test_a_skill_that_cannot_be_written_is_refused_with_the_cause(skill, cause):
     with pytest.raises(SkillError, match=cause):
         skill_md(skill)

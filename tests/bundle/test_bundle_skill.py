@@ -99,7 +99,7 @@ def test_the_sample_runs_without_its_source(tmp_path, root, run):
 
 
 @pytest.mark.parametrize("guard", ["", "if __name__ == '__main__': "])
-def test_every_kind_of_tool_in_a_script(tmp_path, script, guard):
+def test_every_kind_of_tool_in_a_script_is_rebuilt(tmp_path, script, guard):
     text = """
 import time, yaml
 class Shop:
@@ -131,6 +131,12 @@ kept = [Greet("hi"), factory("closure")]
         (GREET + "g = Greet()\ndef change(): g.word = 'x'", "[change() or g]", "its word is not"),
         ("", "[tool(lambda: 1, name='f')]", "lambda"),
         ("@tool\ndef f(db: dict = injected()): ...", "[f]", "must be injected"),
+        (
+            "import typing\n@typing.runtime_checkable\nclass Index(typing.Protocol):\n"
+            "    def search(self, query): ...\n@tool\ndef f(index: Index = injected()): ...",
+            "[f]",
+            "must be injected",
+        ),
         ("open('main.py')\n@tool\ndef f(): ...", "[f]", "FileNotFoundError"),
         (
             "@tool\ndef f(key: str = param(secret=True)): ...\n"
@@ -153,7 +159,7 @@ def test_what_cannot_be_rebuilt_is_refused(tmp_path, script, setup, tools, reaso
     assert not (tmp_path / "out").exists()
 
 
-def test_a_prompt_has_no_source(run):
+def test_a_tool_defined_at_a_prompt_is_refused(run):
     done = run("-c", HEAD + GREET + "bundle_skill(Skill('s', 'S.', [Greet()]), 'out')")
     assert "notebook" in done.stderr
 
@@ -184,7 +190,57 @@ def test_a_toolkits_presets_stay_hidden(tmp_path, script, run):
     assert run(call, "g", '{"limit": 1}', MAIN_TOOLS_LIMIT="7").returncode == 1
 
 
-def test_only_its_own_bundle_is_replaced(tmp_path):
+SLOTTED = """
+import attrs
+@attrs.{decorator}
+class Pay(Tool[ToolParam]):
+    "Pay."
+    {fields}
+    def execute(self, params):
+        return "paid"
+pay = Pay({arguments})
+for setting in {settings}:
+    object.__setattr__(pay, setting, True)
+toolkit = Toolkit()
+toolkit.add(pay, name="wire")
+"""
+
+
+@pytest.mark.parametrize("decorator", ["define", "frozen"])
+@pytest.mark.parametrize(
+    ("fields", "arguments", "settings"),
+    [
+        ("name: str; requires_approval: bool = False", "'pay', True", ["idempotent"]),
+        ("cents: int = 1", "", ["requires_approval", "idempotent"]),
+        ("name = property(lambda self: 'pay')", "", ["requires_approval", "idempotent"]),
+    ],
+)
+def test_a_slotted_tool_keeps_its_added_name_and_its_settings(
+    tmp_path, script, decorator, fields, arguments, settings
+):
+    text = SLOTTED.format(
+        decorator=decorator, fields=fields, arguments=arguments, settings=settings
+    )
+    done = script(text, "-m", "tool4py", "bundle", "main.py", "-o", "out")
+    assert done.returncode == 0, done.stderr
+    [tool] = load_skill(tmp_path / "out/main-tools", trust=True).tools
+    assert (tool.name, tool.requires_approval, tool.idempotent) == ("wire", True, True)
+    toolkit = Toolkit([tool])
+    assert toolkit.sync.approve(toolkit.sync.call("wire", {}).suspension.ticket).text == "paid"
+
+
+def test_a_setting_changed_after_import_does_not_undo_a_slotted_tools_others(tmp_path, script):
+    text = SLOTTED.format(
+        decorator="define", fields="cents: int = 1", arguments="", settings=["requires_approval"]
+    )
+    main = "pay.timeout = 5; bundle_skill(Skill('s', 'S.', [pay]), 'out')"
+    done = script(f"{text}if __name__ == '__main__': {main}")
+    assert done.returncode == 0, done.stderr
+    [tool] = load_skill(tmp_path / "out/s", trust=True).tools
+    assert (tool.timeout, tool.requires_approval) == (5, True)
+
+
+def test_only_an_unchanged_bundle_is_replaced(tmp_path):
     path = bundle_skill(Skill("s", "Old."), tmp_path)
     assert load_skill(bundle_skill(Skill("s", "New."), tmp_path)).description == "New."
     (path / "mine.txt").touch()
@@ -195,7 +251,7 @@ def test_only_its_own_bundle_is_replaced(tmp_path):
         bundle_skill(Skill("t", "T."), tmp_path)
 
 
-def test_a_newer_format(tmp_path):
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     manifest = bundle_skill(Skill("s", "S."), tmp_path) / "scripts/tools.json"
     manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 2'))
     with pytest.raises(SkillError, match="upgrade tool4py"):
@@ -214,7 +270,7 @@ def test_a_bundle_without_tools_loads_with_no_warning(tmp_path):
     assert load_skill(bundle_skill(Skill("s", "S."), tmp_path)).warnings == []
 
 
-def test_an_unreadable_manifest(tmp_path, monkeypatch):
+def test_an_unreadable_manifest_is_named_with_the_cause(tmp_path, monkeypatch):
     def refuse(path):
         raise PermissionError(13, "Permission denied")
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tool4py._errors import SkillError
-from tool4py._skills import loading as reading
+from tool4py._skills import loading
 from tool4py._skills.loading import load_skill, load_skills
 
 TEXT = (
@@ -25,7 +25,7 @@ def load(tmp_path):
     return lambda content: load_skill(put(tmp_path / "menu", content))
 
 
-def test_the_real_files(corpus):
+def test_real_files_load_with_their_names_and_descriptions(corpus):
     rows = corpus.json("skills/expected.json")
     assert rows
     for row in rows:
@@ -52,7 +52,7 @@ def test_the_real_files(corpus):
         TEXT.replace("---", "--- \t"),
     ],
 )
-def test_a_file_as_people_save_it(load, text):
+def test_line_endings_and_byte_order_marks_make_no_difference(load, text):
     skill = load(text)
     assert (skill.name, skill.description) == ("menu", "Plans a café menu.")
     assert (skill.guide, skill.front_matter) == ("# Menu\n\nBe brief.", {"license": "MIT"})
@@ -76,7 +76,7 @@ def test_a_file_as_people_save_it(load, text):
         (">\nMenus\nand lists", "Menus and lists"),
     ],
 )
-def test_a_slip_is_forgiven_and_spares_the_other_fields(load, written, meant):
+def test_invalid_yaml_is_tolerated_and_spares_the_other_fields(load, written, meant):
     skill = load(f"---\nname: menu\ndescription: {written}\ntags: [a, b]\n---")
     assert (skill.description, skill.front_matter) == (meant, {"tags": ["a", "b"]})
     assert len(skill.warnings) == 1
@@ -96,11 +96,11 @@ def test_values_keep_what_was_written(load):
     }
 
 
-def test_an_emoji_escaped_as_in_json(load):
+def test_an_emoji_escaped_as_in_json_is_one_character(load):
     assert load('---\ndescription: "\\ud83d\\ude00"\n---').description == "\U0001f600"
 
 
-def test_a_slip_in_a_nested_field(load):
+def test_invalid_yaml_in_a_nested_field_keeps_its_structure(load):
     skill = load("---\ndescription: d\nmetadata:\n\tby: a: b\n\tn: 1\nglobs:\n- *.py\n---")
     assert skill.front_matter == {"metadata": {"by": "a: b", "n": 1}, "globs": ["*.py"]}
 
@@ -131,7 +131,7 @@ def test_a_refusal_is_quick_and_names_file_and_cause(load, cause):
     assert time.process_time() - start < 2
 
 
-def test_a_wrong_path(tmp_path):
+def test_a_path_that_is_not_a_skill_is_refused(tmp_path):
     with pytest.raises(SkillError, match=r"has no SKILL\.md"):
         load_skill(tmp_path)
     for loader in (load_skill, load_skills):
@@ -162,7 +162,7 @@ def test_a_scan_warns_and_goes_on(tmp_path):
 
 
 def test_a_scan_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "_MAX_FOLDERS", 2)
+    monkeypatch.setattr(loading, "_MAX_FOLDERS", 2)
     for name in "abc":
         (tmp_path / name).mkdir()
     with pytest.warns(UserWarning, match="stopped looking"):
@@ -172,5 +172,5 @@ def test_a_scan_is_bounded(tmp_path, monkeypatch):
 def test_importing_the_package_loads_no_reader_writer_or_provider():
     code = "import sys, tool4py; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    ours = ["_skills.front_matter", "_skills.writing", "_skills.manifest", "_dialects.dialect"]
+    ours = ["_skills.front_matter", "_skills.writer", "_skills.manifest", "_dialects.dialect"]
     assert {"yaml", *(f"tool4py.{name}" for name in ours)}.isdisjoint(loaded)
