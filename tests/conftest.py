@@ -77,6 +77,9 @@ class Corpus:
 
 @pytest.fixture(scope="session")
 def corpus(needs):
+    """Real tools and calls. They are not in the repository, so even CI may be without them."""
     folder = os.environ.get("TOOL4PY_CORPUS")
-    needs(folder and Path(folder).is_dir(), "TOOL4PY_CORPUS does not name the folder of real data")
+    if not folder:
+        pytest.skip("needs real data that is not in the repository; TOOL4PY_CORPUS is not set")
+    needs(Path(folder).is_dir(), f"TOOL4PY_CORPUS is {folder}, which is not a folder")
     return Corpus(Path(folder))
