@@ -194,7 +194,7 @@ def _read_json(folder: Path) -> dict[str, Any] | None:
         raise damaged_manifest(folder, "it is not a valid JSON object")
     if stored is not None and stored.get("version") != VERSION:
         raise SkillError(
-            f"{path} is in format version {stored.get('version')}, and this tool4py reads "
+            f"{path} is in format version {stored.get('version')!r}, and this tool4py reads "
             f"version {VERSION}; upgrade tool4py"
         )
     return stored
