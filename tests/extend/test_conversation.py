@@ -47,3 +47,12 @@ def test_overlapping_requests_each_add_their_own_changes(toolkit):
         b.add_group("passing", "Only this fork has it")
     with conversation.applied_to(toolkit.fork()) as fork:
         assert fork.active == ("off",)
+
+
+def test_the_models_switch_does_not_open_a_group_that_is_now_locked(toolkit):
+    conversation = ConversationState()
+    with conversation.applied_to(toolkit.fork()) as fork:
+        fork.sync.call("reset_equipped_tools", {"to_activate": ["off"]})
+    toolkit.add_group("off", "Now for staff", active=False, locked=True, replace=True)
+    with conversation.applied_to(toolkit.fork()) as fork:
+        assert fork.active == ()

@@ -55,3 +55,31 @@ def test_a_secret_that_may_be_a_word_is_redacted_from_errors_alone(secret, optio
 
 def test_another_tools_results_are_left_alone():
     assert toolkit_with(KEY).sync.call("other").text == KEY
+
+
+def test_an_object_with_tool_methods_may_declare_a_token_at_any_time():
+    class Client:
+        @tool
+        def log_in(self) -> str:
+            declare_secrets(self, KEY)
+            return KEY
+
+        @tool
+        def whoami(self) -> str:
+            return KEY
+
+    call = Toolkit([Client()]).sync.call
+    assert [call("log_in").text, call("whoami").text] == ["[redacted]"] * 2
+
+
+@pytest.mark.parametrize("error", [ToolError, OSError])
+def test_a_secret_is_redacted_from_what_needs_approval_raises(error, caplog):
+    class Asking(Echo):
+        def needs_approval(self, params):
+            raise error(KEY)
+
+    declare_secrets(asking := Asking(), KEY, "a")
+    blocking, arguments = Toolkit([asking], expose_errors=True).sync, {"how": "", "text": ""}
+    errors = [blocking.call("asking", arguments).error, blocking.preview("asking", arguments).error]
+    assert KEY not in repr(errors) + caplog.text
+    assert errors[0].code in ("tool_error", "internal_error")

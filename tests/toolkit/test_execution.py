@@ -1,5 +1,6 @@
 import argparse
 import asyncio
+import collections
 import logging
 import os
 import subprocess
@@ -11,7 +12,17 @@ import attrs
 import pytest
 
 from benchmarks.memory import measure
-from tool4py import DefinitionError, SchemaTool, ToolError, Toolkit, injected, param, tool
+from tool4py import (
+    DefinitionError,
+    SchemaTool,
+    Tool,
+    ToolError,
+    Toolkit,
+    ToolParam,
+    injected,
+    param,
+    tool,
+)
 
 pytestmark = pytest.mark.anyio
 
@@ -157,3 +168,23 @@ def test_system_exit_in_a_subtask_does_not_end_the_shared_loop():
     before = blocking.call("loop").data
     assert "SystemExit" in blocking.call("command").text
     assert blocking.call("loop").data == before
+
+
+@pytest.mark.anyio
+async def test_a_retry_acts_on_the_hosts_own_object_and_not_on_a_copy():
+    account, seen = Basket([]), []
+
+    class FreezeParam(ToolParam):
+        account: str = attrs.field(converter=lambda name: account)
+        order: dict[str, list[int]] = attrs.field(converter=collections.OrderedDict)
+
+    class Freeze(Tool[FreezeParam]):
+        idempotent, retries = True, 1
+
+        def execute(self, params):
+            seen.append((params.account is account, params.order["a"].pop()))
+            if len(seen) == 1:
+                raise ToolError("Busy.", retryable=True)
+
+    assert (await Toolkit([Freeze()]).call("freeze", {"account": "a", "order": {"a": [1, 2]}})).ok
+    assert seen == [(True, 2)] * 2

@@ -2,9 +2,10 @@
 
 import json
 
+import attrs
 import pytest
 
-from tool4py import Image, ToolCall, ToolError, Toolkit, ToolResult, injected, tool
+from tool4py import Hook, Image, ToolCall, ToolError, Toolkit, ToolResult, injected, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -84,3 +85,38 @@ async def test_a_result_survives_a_trip_through_json(toolkit, name):
 def test_another_dict_is_not_read_as_a_result(data):
     with pytest.raises(ValueError, match="to_dict"):
         ToolResult.from_dict(data)
+
+
+async def test_pruning_keeps_the_key_of_a_call_whose_inner_call_waits(toolkit):
+    await toolkit.call("forward", {"name": "refund"}, key="k")
+    await toolkit.prune(0)
+    await toolkit.call("forward", {"name": "refund"}, key="k")
+    [waiting] = await toolkit.pending()
+    await toolkit.approve(waiting.ticket)
+    assert await toolkit.pending() == []
+
+
+async def test_the_inner_result_passes_the_outer_calls_after_hooks(toolkit):
+    class Mask(Hook):
+        def after_call(self, call, result):
+            return attrs.evolve(result, data="masked") if call.name == "forward" else None
+
+    masked = toolkit.fork(hooks=[Mask()])
+    waiting = (await masked.call("forward", {"name": "refund"}, key="k")).suspension
+    await masked.approve(waiting.ticket)
+    repeats = [await masked.call("forward", {"name": "refund"}, key="k") for _ in range(2)]
+    assert [result.text for result in repeats] == ["masked"] * 2
+
+
+async def test_an_inner_call_in_another_store_leaves_the_outer_one_to_the_host(bank):
+    @tool
+    async def ask_elsewhere() -> ToolResult:
+        return await other.call("refund", {"amount": 1})
+
+    other, toolkit = Toolkit([bank]), Toolkit([ask_elsewhere], store=bank.store)
+    inner = (await toolkit.call("ask_elsewhere", key="k")).suspension
+    [outer] = await toolkit.pending()
+    assert (outer.kind, outer.data["ticket"]) == ("inner_call", inner.ticket)
+    assert (await toolkit.resume(outer.ticket, await other.approve(inner.ticket))).data == {
+        "paid": 1
+    }

@@ -1,5 +1,6 @@
 """From the arguments that a model sent to the params that a tool receives."""
 
+import copy
 from collections.abc import Callable, Collection, Container, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -53,6 +54,9 @@ class Contract(Protocol):
     def replace_hidden(self, params: Any, changes: Hidden) -> Any:
         """A copy of decoded params in which some hidden fields have other values."""
 
+    def copy(self, params: Any, hidden: Hidden) -> Any:
+        """A copy of decoded params that shares only the host's objects with them."""
+
 
 class RawContract:
     """The contract of a tool that has a JSON Schema and takes a dict."""
@@ -86,6 +90,9 @@ class RawContract:
 
     def replace_hidden(self, params: Any, changes: Hidden) -> Any:
         return {**params, **changes}
+
+    def copy(self, params: Any, hidden: Hidden) -> Any:
+        return {k: v if k in hidden else copy.deepcopy(v) for k, v in params.items()}
 
     def _refuse_presets(self, keys: Collection[str]) -> None:
         """An open schema would let a preset's key through."""

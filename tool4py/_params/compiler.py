@@ -33,7 +33,7 @@ from .shapes import (
     Shape,
     TupleShape,
 )
-from .structs import Field, fields_of, is_record, unfilled_arguments
+from .structs import Field, fields_of, is_record, is_typed_dict, unfilled_arguments
 
 _SCALARS = {
     str: Scalar("string"),
@@ -62,6 +62,9 @@ class Compiler:
 
     Args:
         output: Describe what `dump` makes of a type, which is never decoded.
+
+    Attributes:
+        records: The classes that the decoders build, with the attributes that they fill.
     """
 
     def __init__(self, *, output: bool = False) -> None:
@@ -72,6 +75,7 @@ class Compiler:
         self._names: set[str] = set()
         self._where = ""
         self._checks: DeferredChecks = []
+        self.records: dict[type, list[str]] = {}
 
     def finish(self, root: Shape) -> Schema:
         """Run the checks that had to wait for every definition, and give the whole schema."""
@@ -107,6 +111,8 @@ class Compiler:
                 f"{cls.__qualname__}.{missing[0]}: the constructor requires this argument, "
                 "but it is not a field; make it a field, or give it a default"
             )
+        if not is_typed_dict(cls):
+            self.records[cls] = [field.name for field in fields if field.argument]
         return RecordShape(cls, members, closed=not self._output)
 
     def _member(self, cls: type, field: Field) -> Member:

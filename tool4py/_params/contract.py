@@ -13,7 +13,7 @@ from .._errors import MAX_PROBLEMS, DefinitionError, InvalidArguments, Problem
 from .._schema.values import Schema
 from .compiler import Compiler
 from .constraints import DeclarationError, reparsed
-from .copying import with_attributes
+from .copying import copy_params, with_attributes
 from .hints import Scope
 from .shapes import Mismatch, Shape
 from .structs import Field, fields_of, is_record, is_typed_dict
@@ -35,6 +35,7 @@ class TypedContract:
         compiler = Compiler()
         hidden_names = {field.name for field in self.hidden}
         self._record = compiler.record(cls, [f for f in self.fields if f.name not in hidden_names])
+        self._records = compiler.records
         self.cls = self._record.cls
         self.schema = compiler.finish(self._record)
 
@@ -74,6 +75,9 @@ class TypedContract:
             return {**params, **changes}
         names = {f.argument or f.name: f.name for f in self.hidden}
         return with_attributes(params, {names[key]: value for key, value in changes.items()})
+
+    def copy(self, params: Any, hidden: Hidden) -> Any:
+        return copy_params(params, self._records, self.hidden_values(params, hidden).values())
 
     def fit_preset(self, field: Field, value: object) -> object:
         """Check a preset that is a JSON scalar against its field's type and rules, and decode it.

@@ -1,23 +1,42 @@
 """Copies of decoded params, which a tool may change without changing the original."""
 
 import copy
-from collections.abc import Iterable, Mapping, MutableMapping, MutableSequence, MutableSet
+from collections.abc import Iterable, Mapping, MutableMapping, MutableSequence, MutableSet, Sequence
 from typing import Any
 
-from .leaves import REGISTERED
-from .structs import fields_of, is_record
+Records = Mapping[type, Sequence[str]]
+"""The classes that a decoder builds, each with the names of the attributes that it fills."""
 
 
-def copy_params(params: Any, shared: Iterable[object]) -> Any:
-    """Copy everything that decoding built, without running validators or converters again.
+def copy_params(params: Any, records: Records, shared: Iterable[object]) -> Any:
+    """Copy the containers and records that decoding built, and run none of the user's code.
 
-    `copy.deepcopy` would not do: a registered type may stand for something that exists once,
-    such as an account, and the tool would then act on a copy of it.
+    `copy.deepcopy` would not do: a registered type, or what a converter returns, may stand for
+    something that exists once, such as an account. The tool would then act on a copy of it.
 
     Args:
         shared: The host's objects, which the copy holds as they are.
     """
-    return _copy(params, {id(each): each for each in shared})
+    kept = {id(each) for each in shared}
+
+    def duplicate(value: Any) -> Any:
+        cls = type(value)
+        if id(value) in kept:
+            return value
+        if cls in records:
+            return with_attributes(value, {n: duplicate(getattr(value, n)) for n in records[cls]})
+        if cls is tuple:
+            return tuple(map(duplicate, value))
+        if cls.__module__ not in ("builtins", "collections"):
+            return value
+        if isinstance(value, MutableMapping | MutableSequence):
+            copied = copy.copy(value)
+            for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+                copied[key] = duplicate(item)
+            return copied
+        return copy.copy(value) if isinstance(value, MutableSet) else value
+
+    return duplicate(params)
 
 
 def with_attributes(instance: Any, values: Mapping[str, object]) -> Any:
@@ -26,24 +45,3 @@ def with_attributes(instance: Any, values: Mapping[str, object]) -> Any:
     for name, value in values.items():
         object.__setattr__(changed, name, value)
     return changed
-
-
-def _copy(value: Any, copies: dict[int, Any]) -> Any:
-    cls = type(value)
-    if id(value) in copies:
-        return copies[id(value)]
-    if leaf := REGISTERED.get(cls):
-        return leaf.load(leaf.dump(value))
-    if cls is dict:
-        return {key: _copy(item, copies) for key, item in value.items()}
-    if cls in (list, tuple):
-        return cls(_copy(item, copies) for item in value)
-    if is_record(cls):
-        copies[id(value)] = duplicate = copy.copy(value)
-        for field in fields_of(cls):
-            if hasattr(value, field.name):
-                object.__setattr__(duplicate, field.name, _copy(getattr(value, field.name), copies))
-        return duplicate
-    # What a converter made of a list or a dict, such as a deque.
-    is_container = isinstance(value, MutableSequence | MutableSet | MutableMapping)
-    return copy.copy(value) if is_container else value

@@ -18,7 +18,6 @@ import attrs
 
 from .._concurrency.threads import ThreadLimiter
 from .._errors import StoreError, TicketError
-from .._tool.results import ToolResult
 from .backend import Store, open_store
 from .records import Record, RecordState, from_row, to_row
 
@@ -69,18 +68,6 @@ class Ledger:
                 return record
             await anyio.sleep(pause)
             pause = min(pause * 2, 0.25)
-
-    async def result_of(self, record: Record) -> ToolResult:
-        """A record's result. If its tool returned another call that waited, that call's by now."""
-        result, seen = record.current_result, {record.ticket}
-        while result.suspension and (ticket := result.suspension.ticket) not in seen:
-            seen.add(ticket)
-            try:
-                inner = await self.wait_for(record.scope, ticket)
-            except TicketError:
-                break  # It belongs to another scope or store, where the host settles it.
-            result = attrs.evolve(inner.current_result, call=record.call)
-        return result
 
     async def unsettled(self, scope: str) -> list[Record]:
         rows = await self._query(lambda store: store.unsettled(json.dumps(scope)))

@@ -121,6 +121,9 @@ class ToolResult:
         Returns:
             Everything but `exception`. Media are under ``blocks``, in base64.
 
+        Raises:
+            TypeError: The call's arguments were a Python object that JSON cannot hold.
+
         Example:
             >>> from tool4py import Toolkit, ToolResult
             >>> result = Toolkit().sync.call("absent")

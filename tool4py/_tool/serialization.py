@@ -24,7 +24,8 @@ def make_converter() -> "Converter":
         detailed_validation=False, unstruct_collection_overrides={Sequence: list}
     )
     # By default cattrs would read the id 7 as "7", and the text "false" as True.
-    converter.register_structure_hook_func(lambda t: t in (str, int, float, bool), lambda v, _: v)
+    for scalar in (str, int, float, bool):
+        converter.register_structure_hook(scalar, lambda value, _: value)
     converter.register_structure_hook(bytes, lambda text, _: base64.b64decode(text, validate=True))
     converter.register_unstructure_hook_func(lambda t: t is Any, dump)
     converter.register_unstructure_hook(str, dump)

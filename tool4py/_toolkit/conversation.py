@@ -2,10 +2,16 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from .._errors import DefinitionError
 from .toolkit import Toolkit, state_of
 from .truncation import OutputCache
+
+
+class _Switch(NamedTuple):
+    is_on: bool
+    was_locked: bool  # If so, the host's own code made it, and not the model.
 
 
 class ConversationState:
@@ -29,7 +35,7 @@ class ConversationState:
     """
 
     def __init__(self) -> None:
-        self._switched: dict[str, bool] = {}
+        self._switched: dict[str, _Switch] = {}
         self._output_cache = OutputCache()
 
     @contextlib.contextmanager
@@ -45,7 +51,11 @@ class ConversationState:
             The same fork.
         """
         state_of(fork).output_cache = self._output_cache
-        for name, is_on in self._switched.items():
+        groups = state_of(fork).registry.groups
+        locked = {name for name, group in groups.items() if group.locked}
+        for name, (is_on, was_locked) in self._switched.items():
+            if name in locked and not was_locked:
+                continue
             with contextlib.suppress(DefinitionError):  # This fork has no such group or tool.
                 (fork.activate if is_on else fork.deactivate)(name)
         before = fork.active
@@ -53,6 +63,10 @@ class ConversationState:
             yield fork
         finally:
             after = fork.active
-            switched_off = {name: False for name in before if name not in after}
-            switched_on = {name: True for name in after if name not in before}
+            switched_off = {
+                name: _Switch(False, name in locked) for name in before if name not in after
+            }
+            switched_on = {
+                name: _Switch(True, name in locked) for name in after if name not in before
+            }
             self._switched = self._switched | switched_off | switched_on

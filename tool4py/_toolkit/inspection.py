@@ -88,7 +88,7 @@ async def preview(state: State, call: ToolCall, context: Layers) -> Preview:
         if not is_failure(raised):
             raise
         return _refusal(run, raised)
-    redact = state.registry.redactor.data
+    redact = run.redactor().data
     return Preview(
         arguments=redact(arguments),
         repairs=redact(run.repairs),
@@ -98,7 +98,7 @@ async def preview(state: State, call: ToolCall, context: Layers) -> Preview:
 
 
 def _refusal(active: ActiveCall, raised: BaseException) -> Preview:
-    result = active.state.registry.redactor.result(error_result(active, raised))
+    result = active.redact(error_result(active, raised))
     return Preview(arguments=None, repairs=[], error=result.error, needs_approval=False)
 
 

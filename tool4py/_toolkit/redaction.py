@@ -4,7 +4,8 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import attrs
@@ -12,13 +13,15 @@ import attrs
 from .._errors import DefinitionError
 from .._params.dumping import dump
 from .._tool.content import Block, File, Text
+from .._tool.decorator import tools_of
+from .._tool.kinds import kind_of
 from .._tool.results import ToolResult, map_blocks, success
 from .._tool.tool import Tool
 
 MARK = "[redacted]"
 _SHORTEST = 8
 # The name is unlikely to be one that a user's tool has.
-_DECLARED = "_tool4py_secrets"
+DECLARED = "_tool4py_secrets"
 
 
 @attrs.frozen(slots=False, repr=False)
@@ -60,14 +63,23 @@ class Redactor:
         # Cutting a secret out of the JSON text could cut an escape in two.
         if data != result.data and result.text == success(result.call, result.data, []).text:
             result = attrs.evolve(result, text=success(result.call, data, []).text)
-        error = result.error and self._fields(result.error)
-        if error is not None:
-            error = attrs.evolve(error, problems=[self._fields(p) for p in error.problems])
+        if error := result.error:
+            # Programs read the code, and a short secret would match a part of it by chance.
+            code = _redactor(frozenset(s for s in self.secrets if len(s) >= _SHORTEST))
+            error = attrs.evolve(
+                self._fields(error),
+                code=code.data(error.code),
+                problems=[self._fields(problem) for problem in error.problems],
+            )
+        if waiting := result.suspension:
+            call = attrs.evolve(waiting.call, arguments=self.data(waiting.call.arguments))
+            waiting = attrs.evolve(waiting, call=call, data=self.data(waiting.data))
         return attrs.evolve(
             map_blocks(result, self._block),
             text=self.text(result.text),
             data=data,
             error=error,
+            suspension=waiting,
             repairs=[self.text(repair) for repair in result.repairs],
         )
 
@@ -89,40 +101,41 @@ def _redactor(secrets: frozenset[str]) -> Redactor:
     return Redactor(secrets)  # Cached, since its pattern takes time to compile.
 
 
-@attrs.frozen(repr=False)
-class OwnSecrets:
-    """The secrets that one tool has declared."""
-
-    in_results: Redactor = attrs.field(factory=Redactor)
-    in_errors: Redactor = attrs.field(factory=Redactor)
-
-
-def declare_secrets(tool: Tool[Any], *values: object, errors_only: bool = False) -> None:
+def declare_secrets(owner: object, *values: object, errors_only: bool = False) -> None:
     """Name the secrets that a tool holds itself, so that a toolkit redacts them from its output.
 
-    Call this before the tool is added, usually in its ``__init__``. The secrets are redacted, in
-    their escaped forms too, from this tool's results, errors, progress reports and logged
-    exceptions. One of under 8 characters would match by chance, so it is redacted from errors
-    and logs alone.
+    Call this in the tool's ``__init__``, and again whenever it gets a new token. The secrets are
+    redacted, in their escaped forms too, from this tool's results, errors, progress reports and
+    logged exceptions. One of under 8 characters would match by chance, so it is redacted from
+    errors and logs alone.
 
     Args:
-        tool: The tool that holds the secrets.
+        owner: The tool that holds the secrets, or an object whose ``@tool`` methods do.
         values: The secrets. `None` and empty text are skipped.
-        errors_only: Leave successful results alone. This is for a secret that a result cannot
-            echo, and that may be an ordinary word, such as a database's password.
+        errors_only: Whether to leave successful results alone. This is for a secret that a
+            result cannot echo, and that may be an ordinary word, such as a database's password.
 
     Raises:
-        DefinitionError: `tool` is not a `Tool`.
+        DefinitionError: `owner` is neither of those, or has no ``__dict__`` to keep them in.
     """
-    if not isinstance(tool, Tool):
+    tool = owner if isinstance(owner, Tool) else next(iter(tools_of(owner)), None)
+    if tool is None:
         raise DefinitionError("declare_secrets() takes the tool first, and then its secrets")
-    known = own_secrets(tool) or OwnSecrets()
-    in_results = known.in_results if errors_only else known.in_results.plus(values)
-    vars(tool)[_DECLARED] = OwnSecrets(in_results, known.in_errors.plus(values, shortest=1))
+    holder = secret_holder(tool)
+    if not isinstance(holder, dict):
+        raise DefinitionError(
+            "declare_secrets() keeps the secrets on the object that has the @tool methods, and "
+            "this one has no __dict__; define its class without slots"
+        )
+    in_results, in_errors = holder.get(DECLARED, (Redactor(), Redactor()))
+    in_results = in_results if errors_only else in_results.plus(values)
+    holder[DECLARED] = in_results, in_errors.plus(values, shortest=1)
 
 
-def own_secrets(tool: Tool[Any]) -> OwnSecrets | None:
-    return vars(tool).get(_DECLARED)
+def secret_holder(tool: Tool[Any]) -> Mapping[str, Any]:
+    """Where a tool's declared secrets are. A method's tool is made anew at each access."""
+    owner = getattr(kind_of(tool).decorated_function, "__self__", tool)
+    return getattr(owner, "__dict__", MappingProxyType({}))
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -9,7 +9,7 @@ from .._tool.kinds import kind_of
 from .._tool.skill import Skill, as_tools
 from .._tool.tool import Tool
 from .injection import share_presets
-from .redaction import own_secrets
+from .redaction import secret_holder
 from .registry import Entry, Group
 from .remote import RemoteTool, remote_hidden_fields
 from .state import State
@@ -57,7 +57,7 @@ def _entry(
         hidden, executor = remote_hidden_fields(tool, name, presets), tool.executor
     else:
         hidden, executor = kind_of(tool).hidden_fields(presets, name), None
-    return Entry(definition, hidden, group, deferred, executor, own_secrets(tool))
+    return Entry(definition, hidden, group, deferred, executor, secret_holder(tool))
 
 
 def meta_tools() -> Any:

@@ -1,6 +1,6 @@
 """The tools and groups of a toolkit, by name. Forks share one until either changes it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -11,7 +11,7 @@ from .._errors import DefinitionError
 from .._tool.definition import Definition
 from .._tool.hidden import HiddenFields
 from .._tool.skill import Skill
-from .redaction import OwnSecrets, Redactor
+from .redaction import Redactor
 from .remote import Executor
 
 
@@ -21,7 +21,7 @@ class Entry:
 
     Attributes:
         executor: What runs its calls, if that is not this process.
-        own_secrets: What it declared with `declare_secrets`.
+        secret_holder: Where `declare_secrets` keeps the tool's own secrets.
     """
 
     definition: Definition
@@ -29,7 +29,7 @@ class Entry:
     group: str | None = None
     deferred: bool = False
     executor: Executor | None = None
-    own_secrets: OwnSecrets | None = None
+    secret_holder: Mapping[str, Any] = attrs.field(factory=dict, repr=False)
     threads: ThreadLimiter = attrs.field(factory=ThreadLimiter)
 
 

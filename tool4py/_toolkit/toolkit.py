@@ -14,7 +14,6 @@ from .._dialects import Dialect, read_calls, write_tools
 from .._errors import DefinitionError
 from .._params.dumping import dump
 from .._store.ledger import Ledger
-from .._store.records import RecordState
 from .._tool.definition import check_timeout
 from .._tool.results import Suspension, ToolCall, ToolResult
 from .._tool.skill import Skill
@@ -164,7 +163,13 @@ class Toolkit:
             state.forget_removed()
 
     def add_group(
-        self, name: str, description: str, *, active: bool = True, locked: bool = False
+        self,
+        name: str,
+        description: str,
+        *,
+        active: bool = True,
+        locked: bool = False,
+        replace: bool = False,
     ) -> None:
         """Make an empty group, for `add` to put tools in.
 
@@ -173,11 +178,15 @@ class Toolkit:
             description: One line that tells the model when the group is of use.
             active: Whether its tools are listed and can be called.
             locked: Whether only the host, and not the model, may switch it on and off.
+            replace: Whether to take the place of a group of this name, whose tools are removed.
 
         Raises:
             DefinitionError: The name is taken.
         """
-        self.add(Skill(name, description), active=active, locked=locked)
+        extra: dict[str, Any] = (
+            {"replace": True} if replace else {}
+        )  # A subclass's `add` may not know of it.
+        self.add(Skill(name, description), active=active, locked=locked, **extra)
 
     def remove(self, name: str) -> None:
         """Remove a tool, or a group or skill with its tools.
@@ -474,9 +483,7 @@ class Toolkit:
         Raises:
             StoreError: The store cannot be used.
         """
-        records = await self._state.ledger.unsettled(self._state.scope)
-        unsettled = (RecordState.WAITING, RecordState.LAPSED)
-        return [r.suspension for r in records if r.kind and r.state in unsettled]
+        return await tickets.pending(self._state)
 
     async def result(self, ticket: str) -> ToolResult:
         """Read the status of a ticket, without settling it. If its tool is running, wait.
@@ -491,8 +498,7 @@ class Toolkit:
             TicketError: The ticket is not in this scope.
             StoreError: The store cannot be used.
         """
-        ledger = self._state.ledger
-        return await ledger.result_of(await ledger.wait_for(self._state.scope, ticket))
+        return await tickets.result(self._state, ticket)
 
     async def approve(
         self,

@@ -48,7 +48,7 @@ async def apply_around_hooks(
         if not entered:
             return await finish(active, error_result(active, raised))
         if raised is not for_caller:
-            log_exception("An around_call hook raised", raised, active.state.registry.redactor)
+            log_exception("An around_call hook raised", raised, active.redactor(for_error=True))
         if result is not None and result.ok:
             return failure(active.call, _FAILED_ON_EXIT, raised)
     if for_caller is not None:

@@ -14,6 +14,7 @@ from ..outcomes import Interrupted, NotStarted, Suspended
 from ..remote import Approval
 from .completion import finish, report
 from .failures import log_exception
+from .inner_calls import waiting_for
 from .preparation import Prepared, visible
 from .run import Run
 
@@ -77,6 +78,10 @@ class Lease(Claim):
 
     async def complete(self, result: ToolResult) -> ToolResult:
         """Record a finished result, and return the result that stands."""
+        if result.suspension is not None:
+            outer = waiting_for(result.suspension)
+            await self._release(lambda record: record.suspend(outer.kind, outer.data))
+            return result
         record = await self._release(lambda record: record.complete(result))
         if record is None or record.result is None or record.result is result:
             return result

@@ -13,8 +13,7 @@ CALLER_CANCELLED = Failure("cancelled", "It was cancelled.")
 
 async def finish(active: ActiveCall, result: ToolResult) -> ToolResult:
     """Redact a result, pass it through the after hooks, and truncate it."""
-    if (redactor := active.state.registry.redactor).secrets:
-        result = redactor.result(result)
+    result = active.redact(result)
     while active.unreported:
         result = await _apply_next_hook(active, result)
     if active.max_output is not None and len(result.text) > active.max_output:
@@ -54,9 +53,7 @@ async def _apply_next_hook(active: ActiveCall, result: ToolResult) -> ToolResult
         if result.ok and other.error and other.exception:
             lost = attrs.evolve(other.error, message="The tool ran, but its result was lost.")
             other = failure(active.call, lost, error)
-    redactor = active.state.registry.redactor
-    replaced: ToolResult = redactor.result(other) if redactor else other
-    return replaced
+    return active.redact(other)
 
 
 def _checked_replacement(result: ToolResult, other: object, active: ActiveCall) -> ToolResult:

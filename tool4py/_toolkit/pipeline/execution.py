@@ -12,13 +12,11 @@ from typing import Any
 import attrs
 
 from ..._errors import Suspend, ToolError
-from ..._params.copying import copy_params
 from ..._params.dumping import dump
 from ..._tool.results import Failure, ToolCall, failure, success
 from ..hooks import resolved
 from ..outcomes import Completed, Interrupted, Outcome, Suspended
 from ..progress import Emitter, Progress, ProgressQueue
-from ..redaction import Redactor
 from ..registry import Entry
 from ..remote import Executor, RemoteRequest
 from .claims import Claim
@@ -60,9 +58,9 @@ async def execute(claim: Claim) -> Outcome:
     finally:
         if token is not None:
             running.reset(token)
-    if entry.own_secrets is None and type(outcome) is Completed:
-        return outcome
-    return _redacted(run, outcome)
+    if type(outcome) is Suspended:
+        return attrs.evolve(outcome, data=run.redactor().data(outcome.data))
+    return outcome
 
 
 async def _try_with_limits(
@@ -70,8 +68,13 @@ async def _try_with_limits(
 ) -> Outcome:
     import anyio
 
+    run = claim.run
+    contract = run.entry.definition.contract
+    # A failed try may have changed its params, or may still be changing them on its thread.
+    unchanged = contract.copy(claim.prepared.params, run.hidden) if retries else None
     for number in range(retries + 1):
         if number:
+            claim.prepared.params = contract.copy(unchanged, run.hidden)
             await anyio.sleep(min(0.1 * 2 ** (number - 1), 5) * random.uniform(0.5, 1))
         try:
             with anyio.move_on_after(seconds):
@@ -80,7 +83,7 @@ async def _try_with_limits(
             cause = sole_cause(error)
             if number == retries or not (isinstance(cause, ToolError) and cause.retryable):
                 raise
-    raise _TimedOut(timed_out(claim.run.entry.definition, seconds or 0))
+    raise _TimedOut(timed_out(run.entry.definition, seconds or 0))
 
 
 async def _try_with_progress(attempt: _Attempt, queue: ProgressQueue, claim: Claim) -> Outcome:
@@ -97,7 +100,7 @@ async def _try_with_progress(attempt: _Attempt, queue: ProgressQueue, claim: Cla
 
 
 async def _deliver(run: Run, progress: Progress) -> None:
-    redactor = _redactor(run, for_error=False)
+    redactor = run.redactor()
     progress = attrs.evolve(progress, message=redactor.text(progress.message))
     for hook in run.hooks.on_progress:
         try:
@@ -110,8 +113,8 @@ async def _call_tool(claim: Claim) -> Outcome:
     """Make one try at a tool of any kind: ``def``, ``async def``, or a generator of either."""
     run, params = claim.run, claim.prepared.params
     entry = run.entry
-    if claim.key or entry.definition.tool.retries:
-        params = _params_for_try(run, params, claim.key)
+    if claim.key:
+        params = _with_key(run, params, claim.key)
     if entry.definition.threaded:
         abandoned: list[bool] = []
         try:
@@ -131,15 +134,11 @@ async def _call_tool(claim: Claim) -> Outcome:
     return Completed(success(run.call, value, run.repairs))
 
 
-def _params_for_try(run: Run, params: Any, key: str | None) -> Any:
-    """The params with the key in their `ToolCall`, and safe from what an earlier try changed."""
-    contract = run.entry.definition.contract
-    if run.entry.definition.tool.retries:
-        params = copy_params(params, contract.hidden_values(params, run.hidden).values())
+def _with_key(run: Run, params: Any, key: str) -> Any:
+    """The params, with the key in any `ToolCall` that was injected into them."""
     fields = [each.name for each in run.entry.hidden.dependencies if each.classes[0] is ToolCall]
-    if not (key and fields):
-        return params
-    return contract.replace_hidden(params, dict.fromkeys(fields, attrs.evolve(run.call, key=key)))
+    changes = dict.fromkeys(fields, attrs.evolve(run.call, key=key))
+    return run.entry.definition.contract.replace_hidden(params, changes) if fields else params
 
 
 def _call_on_thread(entry: Entry, params: object, abandoned: Sequence[bool]) -> Any:
@@ -168,7 +167,7 @@ async def _send(executor: Executor, claim: Claim) -> Outcome:
         if not isinstance(outcome, Outcome):
             raise TypeError(f"an executor must return an Outcome, not {type(outcome).__name__}")
     except Exception as error:
-        log_exception(f"The executor of {name!r} raised", error, _redactor(run, for_error=True))
+        log_exception(f"The executor of {name!r} raised", error, run.redactor(for_error=True))
         return Interrupted(failure(run.call, _EXECUTOR_FAILED, error))
     if isinstance(outcome, Suspended):
         return attrs.evolve(outcome, data=dump(outcome.data))
@@ -185,20 +184,7 @@ def _failed(run: Run, cause: BaseException) -> Outcome:
             return Suspended(cause.kind, dump(cause.data))
         except TypeError as error:
             return Interrupted(error_result(run, error))
-    result = error_result(run, cause, _redactor(run, for_error=True))
+    result = error_result(run, cause)
     result = attrs.evolve(result, repairs=run.repairs)
     was_stopped = isinstance(cause, _TimedOut) or type(cause).__name__ == "CancelledError"
     return Interrupted(result) if was_stopped else Completed(result)
-
-
-def _redacted(run: Run, outcome: Outcome) -> Outcome:
-    if isinstance(outcome, Suspended):
-        return attrs.evolve(outcome, data=_redactor(run, for_error=False).data(outcome.data))
-    redactor = _redactor(run, for_error=outcome.result.error is not None)
-    return attrs.evolve(outcome, result=redactor.result(outcome.result)) if redactor else outcome
-
-
-def _redactor(run: Run, *, for_error: bool) -> Redactor:
-    """The toolkit's secrets, with those that this tool has declared."""
-    shared, own = run.state.registry.redactor, run.entry.own_secrets
-    return shared if own is None else shared.union(own.in_errors if for_error else own.in_results)

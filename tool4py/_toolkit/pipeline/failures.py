@@ -26,9 +26,7 @@ class Refused(Exception):
         self.error = error
 
 
-def error_result(
-    active: ActiveCall, raised: BaseException, redactor: Redactor | None = None
-) -> ToolResult:
+def error_result(active: ActiveCall, raised: BaseException) -> ToolResult:
     """The result of a call that raised. An exception that was not deliberate is logged."""
     call, state = active.call, active.state
     cause = sole_cause(raised)
@@ -36,9 +34,7 @@ def error_result(
         return failure(call, cause.error)
     if isinstance(cause, ToolError):
         return failure(call, Failure(cause.code, cause.message, cause.suggestion))
-    log_exception(
-        f"The call to {show(call.name)} raised", cause, redactor or state.registry.redactor
-    )
+    log_exception(f"The call to {show(call.name)} raised", cause, active.redactor(for_error=True))
     return failure(call, _unexpected(cause, call.name, state.options.expose_errors), cause)
 
 

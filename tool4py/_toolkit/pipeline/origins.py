@@ -16,6 +16,7 @@ from ..remote import Approval
 from .claims import Claim, Lease, new_record, store_down
 from .completion import finish, report
 from .failures import Refused
+from .inner_calls import current_result, waiting_for
 from .preparation import (
     ApprovedArguments,
     Prepared,
@@ -101,7 +102,7 @@ class NewCall(Origin):
                 raise Refused(_PRUNED) from None
             if record.state is not RecordState.LAPSED:
                 return await report(
-                    run, attrs.evolve(await ledger.result_of(record), call=run.call)
+                    run, attrs.evolve(await current_result(run, record), call=run.call)
                 )
             if record.requested != new.requested:
                 params = await apply_before_hooks(run, read(run, record.requested))
@@ -134,11 +135,11 @@ class ApprovedTicket(Origin):
         record = await self._settle(run, transition)
         if record.state is RecordState.RUNNING:
             return Lease(run, prepared, record)
-        return await report(run, await run.state.ledger.result_of(record))
+        return await report(run, await current_result(run, record))
 
     async def refuse(self, run: Run, result: ToolResult) -> ToolResult:
         record = await self._settle(run, lambda record: record.complete(result))
-        return await run.state.ledger.result_of(record)
+        return await current_result(run, record)
 
     async def _settle(self, run: Run, transition: Callable[[Record], Record]) -> Record:
         """Approve the record and make a transition, or return it as another settlement left it."""
@@ -187,11 +188,8 @@ class RemoteCall(Origin):
             return ended
         if ended is not None:
             return attrs.evolve(ended, result=result)
-        if inner := result.suspension:
-            # The tool returned a call that waits here, whose ticket the sender cannot settle.
-            kind = "outcome_unknown" if inner.kind == "outcome_unknown" else "inner_call"
-            return Suspended(kind, {"ticket": inner.ticket, "tool": inner.call.name})
-        return Completed(result)
+        # The tool may have returned a call that waits here, whose ticket the sender lacks.
+        return waiting_for(result.suspension) if result.suspension else Completed(result)
 
 
 class _SendersClaim(Claim):

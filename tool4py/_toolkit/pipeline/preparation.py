@@ -88,10 +88,9 @@ def check_approved(arguments: object, approved_digest: str) -> None:
 
 
 def _is_set_on_instance(instance: object, name: str) -> bool:
-    """Whether an attribute is in the instance's dict, in a slot, or behind a property's setter."""
-    declared = inspect.getattr_static(type(instance), name)
-    is_settable = inspect.isdatadescriptor(declared) and getattr(declared, "fset", True)
-    return name in vars(instance) or bool(is_settable)
+    """Whether a flag comes from the instance's dict, a slot or a property, and not its class."""
+    on_class = inspect.getattr_static(type(instance), name)
+    return name in vars(instance) or not isinstance(on_class, bool)
 
 
 def read(run: Run, arguments: object) -> Any:

@@ -4,9 +4,10 @@ import contextvars
 from collections.abc import Mapping
 
 from ..._tool.hidden import Dependency, Layers
-from ..._tool.results import ToolCall
+from ..._tool.results import ToolCall, ToolResult
 from ..hooks import Hooks
 from ..progress import Emitter, ProgressQueue
+from ..redaction import DECLARED, Redactor
 from ..registry import Entry
 from ..state import State
 
@@ -23,12 +24,28 @@ class ActiveCall:
         max_output: The most characters of text that the result may have here.
     """
 
-    def __init__(self, state: State, call: ToolCall, hooks: Hooks) -> None:
+    def __init__(
+        self, state: State, call: ToolCall, hooks: Hooks, entry: Entry | None = None
+    ) -> None:
         self.state = state
         self.call = call
         self.hooks = hooks
         self.unreported = hooks.after_call
         self.max_output = state.options.max_output
+        self.secret_holder = {} if entry is None else entry.secret_holder
+
+    def redactor(self, *, for_error: bool = False) -> Redactor:
+        """The toolkit's secrets, with those that the call's tool has declared."""
+        shared = self.state.registry.redactor
+        if DECLARED not in self.secret_holder:
+            return shared
+        in_results, in_errors = self.secret_holder[DECLARED]
+        return shared.union(in_errors if for_error else in_results)
+
+    def redact(self, result: ToolResult) -> ToolResult:
+        if not (self.state.registry.redactor.secrets or DECLARED in self.secret_holder):
+            return result
+        return self.redactor(for_error=result.error is not None).result(result)
 
 
 class Run(ActiveCall):
@@ -56,6 +73,7 @@ class Run(ActiveCall):
         self.hooks = hooks
         self.unreported = hooks.after_call
         self.max_output = state.options.max_output
+        self.secret_holder = entry.secret_holder
         self.entry = entry
         self.context = context
         self.repairs: list[str] = []
