@@ -1,22 +1,28 @@
 """A model that follows a script, for testing an agent with no server."""
 
+import base64
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import attrs
 
-from . import Image, Text, ToolCall
-from .agent._model import Completion, Emit, Event, Usage
-from .agent._openai_chat import chat_message
+from . import Dialect, Image, Text, ToolCall
+from .agent import Completion, Event, Usage
 
 __all__ = ["Request", "ScriptedModel"]
 
 
 @attrs.frozen(kw_only=True)
 class Request:
-    """What a `ScriptedModel` was asked, in the ``openai`` dialect."""
+    """One request that a `ScriptedModel` received, in the ``openai`` dialect.
+
+    Attributes:
+        instructions: The system prompt.
+        messages: A copy of the conversation at that time.
+        tools: The tools' schemas.
+    """
 
     instructions: str
     messages: list[Any]
@@ -24,29 +30,62 @@ class Request:
 
 
 class ScriptedModel:
-    """Answers each request with the next turn of its script.
+    """A model that answers each request with the next turn of its script.
 
     Args:
         turns: Each is text, a `ToolCall`, a list of those, or an exception to raise.
 
     Attributes:
         requests: Every request so far.
+
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.agent import Agent
+        >>> from tool4py.testing import ScriptedModel
+        >>> model = ScriptedModel("Hello.")
+        >>> Agent(model, Toolkit()).session().sync.send("Hi").text
+        'Hello.'
+        >>> model.requests[0].messages
+        [{'role': 'user', 'content': 'Hi'}]
     """
 
-    dialect = "openai"
+    dialect: Dialect | str = "openai"
 
     def __init__(self, *turns: str | ToolCall | Sequence[str | ToolCall] | Exception) -> None:
         self.requests: list[Request] = []
         self._turns = turns
 
     def user_message(self, content: Sequence[Text | Image], /) -> Any:
-        """The user's message: plain text, or parts where it has an image."""
-        return chat_message(content)
+        """Write a user message in the ``openai`` dialect.
+
+        Args:
+            content: The message's text and images, in order.
+
+        Returns:
+            The message, made of JSON values.
+        """
+        texts = [_encodable(block.text) for block in content if isinstance(block, Text)]
+        parts = "\n".join(texts) if len(texts) == len(content) else list(map(_part, content))
+        return {"role": "user", "content": parts}
 
     async def complete(
-        self, instructions: str, messages: Sequence[Any], tools: list[Any], emit: Emit, /
+        self,
+        instructions: str,
+        messages: Sequence[Any],
+        tools: list[Any],
+        emit: Callable[[Event], Awaitable[None]],
+        /,
     ) -> Completion:
-        """Play the next turn.
+        """Record the request, and return the script's next turn.
+
+        Args:
+            instructions: The system prompt, which may be empty.
+            messages: The conversation so far, in the provider's format.
+            tools: The tools' schemas, in the model's dialect.
+            emit: An async function that is given each piece of text or thinking as an `Event`.
+
+        Returns:
+            The assistant's turn.
 
         Raises:
             AssertionError: The script has run out.
@@ -69,10 +108,22 @@ class ScriptedModel:
             await emit(Event("text", text))
         message: dict[str, Any] = {"role": "assistant", "content": "".join(texts)}
         if calls:
-            message["tool_calls"] = list(map(_call, calls))
+            message["tool_calls"] = list(map(_tool_call, calls))
         return Completion(messages=[message], text=message["content"], calls=calls, usage=Usage())
 
 
-def _call(call: ToolCall) -> dict[str, Any]:
+def _part(block: Text | Image) -> dict[str, Any]:
+    if isinstance(block, Text):
+        return {"type": "text", "text": _encodable(block.text)}
+    url = f"data:{block.media_type};base64,{base64.b64encode(block.data).decode()}"
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def _encodable(text: str) -> str:
+    """Replace lone surrogates, as the real models do."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _tool_call(call: ToolCall) -> dict[str, Any]:
     text = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments or {})
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": text}}

@@ -5,20 +5,11 @@ from typing import Any
 
 import attrs
 
-from .. import (
-    DefinitionError,
-    Emitter,
-    Suspend,
-    Tool,
-    ToolError,
-    Toolkit,
-    ToolParam,
-    injected,
-    param,
-)
-from ..extend import fork_for_caller
-from ._model import Event, Model
+from .. import DefinitionError, Tool, Toolkit
+from ._model import Model
 from ._session import Session
+from ._session_format import read_session
+from ._sub_agent import SubAgentTool
 
 
 @attrs.frozen(eq=False)
@@ -26,9 +17,25 @@ class Agent:
     """A model with a toolkit. It holds no conversation, so one serves any number of sessions.
 
     Attributes:
+        model: The model, such as `OpenAIChat` or `Anthropic`.
+        toolkit: The tools. Each session gets a fork of it.
         instructions: The system prompt. The toolkit's own instructions follow it.
-        max_steps: The most requests to the model in one `send` or `resume`.
-        strict: As in `Toolkit.schemas`.
+        max_steps: The most requests to the model in one `Session.send` or `Session.resume`.
+        strict: Whether to send schemas for the provider's strict mode, as in `Toolkit.schemas`.
+
+    Raises:
+        DefinitionError: `model` or `toolkit` is of the wrong type, or `max_steps` is below 1.
+
+    Example:
+        >>> from tool4py import ToolCall, Toolkit, tool
+        >>> from tool4py.agent import Agent
+        >>> from tool4py.testing import ScriptedModel
+        >>> @tool
+        ... def add(a: int, b: int) -> int:
+        ...     return a + b
+        >>> model = ScriptedModel(ToolCall("add", {"a": 2, "b": 3}), "It is 5.")
+        >>> Agent(model, Toolkit([add])).session().sync.send("What is 2 + 3?").text
+        'It is 5.'
     """
 
     model: Model
@@ -39,72 +46,82 @@ class Agent:
 
     def __attrs_post_init__(self) -> None:
         if not hasattr(self.model, "complete"):
-            raise DefinitionError("Agent takes a model first, such as OpenAIChat(name)")
+            raise DefinitionError(
+                "Agent's first argument must be a model, such as OpenAIChat(name)"
+            )
         if not isinstance(self.toolkit, Toolkit):
-            raise DefinitionError("Agent takes a Toolkit; put the tools in Toolkit([...])")
+            raise DefinitionError(
+                "Agent's second argument must be a Toolkit; pass Toolkit([tool, ...])"
+            )
         if self.max_steps < 1:
             raise DefinitionError("max_steps must be at least 1")
 
     def session(self, *, context: Collection[object] = (), scope: str | None = None) -> Session:
-        """Start a conversation, on a fork of the toolkit with this context and scope."""
+        """Start a conversation.
+
+        Args:
+            context: Objects for injected fields. They take precedence over the toolkit's.
+            scope: Whose tickets and keys the session's are. By default it has the toolkit's scope.
+
+        Returns:
+            An empty session, with its own fork of the toolkit.
+        """
         return Session(_agent=self, _toolkit=self.toolkit.fork(context=context, scope=scope))
 
     def restore(
         self, saved: str | bytes, *, context: Collection[object] = (), scope: str | None = None
     ) -> Session:
-        """Take up a conversation from `Session.dump`, which holds neither context nor scope.
+        """Continue a saved conversation, in this process or another.
 
-        Copies in one scope share the results of equal calls, so give each user their own scope.
+        A dump holds neither context nor scope, so pass them again. Copies in one scope share the
+        results of equal calls, so give each user their own scope.
+
+        Args:
+            saved: The text that `Session.dump` returned.
+            context: Objects for injected fields. They take precedence over the toolkit's.
+            scope: Whose tickets and keys the session's are. By default it has the toolkit's scope.
+
+        Returns:
+            The session, with its messages, pending calls and active groups.
 
         Raises:
             DefinitionError: It is not a dump, or is of a newer version or another dialect.
+
+        Example:
+            >>> from tool4py import Toolkit
+            >>> from tool4py.agent import Agent
+            >>> from tool4py.testing import ScriptedModel
+            >>> agent = Agent(ScriptedModel("Hello."), Toolkit())
+            >>> session = agent.session(scope="ana")
+            >>> reply = session.sync.send("Hi")
+            >>> agent.restore(session.dump(), scope="ana").messages[-1]["content"]
+            'Hello.'
         """
-        session = self.session(context=context, scope=scope)
-        session._load(saved)
-        return session
+        toolkit = self.toolkit.fork(context=context, scope=scope)
+        return Session(
+            _agent=self, _toolkit=toolkit, _saved=read_session(saved, self.model.dialect)
+        )
 
     def as_tool(self, name: str = "agent", description: str | None = None) -> Tool[Any]:
-        """A tool that gives this agent a task, in a new session with the same context and scope.
+        """Make a tool that gives this agent a task, so that another agent can delegate to it.
 
-        If that session suspends, so does the call: see `Session.sub_session`.
+        Each call starts a new session with the caller's context and scope. If that session
+        suspends, so does the call: see `Session.sub_session`.
 
         Args:
+            name: The tool's name.
             description: What the calling model reads to choose it.
+
+        Returns:
+            A tool that takes ``task`` and returns the agent's answer.
+
+        Example:
+            >>> from tool4py import Toolkit
+            >>> from tool4py.agent import Agent
+            >>> from tool4py.testing import ScriptedModel
+            >>> poet = Agent(ScriptedModel("Roses are red."), Toolkit())
+            >>> toolkit = Toolkit([poet.as_tool("poet", "Writes a poem.")])
+            >>> toolkit.sync.call("poet", {"task": "Write about roses."}).text
+            'Roses are red.'
         """
-        return _AgentTool(self, name, description)
-
-
-class _Task(ToolParam):
-    task: str = param(description="What to do. The agent sees nothing else of this conversation.")
-    caller: Toolkit = injected()
-    progress: Emitter = injected()
-
-
-class _AgentTool(Tool[_Task]):
-    """Give a task to another agent, and get its answer."""
-
-    def __init__(self, agent: Agent, name: str, description: str | None) -> None:
-        self._agent = agent
-        self.name = name
-        if description is not None:
-            self.description = description
-
-    async def execute(self, params: _Task, /) -> str:
-        def report(event: Event) -> None:
-            if progress := event.progress:
-                params.progress.emit(progress.message, done=progress.done, total=progress.total)
-            elif event.kind == "tool_start" and event.call:
-                params.progress.emit(f"Calling {event.call.name}")
-
-        if not params.task.strip():
-            raise ToolError("The task is empty.", suggestion="Say what the agent is to do.")
-        session = Session(
-            _agent=self._agent, _toolkit=fork_for_caller(self._agent.toolkit, params.caller)
-        )
-        reply = await session.send(params.task, on_event=report)
-        if reply.status == "suspended":
-            raise Suspend("agent", {"session": session.dump()})
-        if reply.status == "max_steps":
-            said = f"The agent ran out of steps, and may have done part of the task. {reply.text}"
-            raise ToolError(said.strip(), code="max_steps")
-        return reply.text
+        return SubAgentTool(self, name, description)

@@ -11,11 +11,15 @@ from .. import Image
 Json = dict[str, Any]
 
 
-def unique_id(sent: object, taken: set[str]) -> str:
-    """The id as sent, unless it is empty or taken. It is then taken."""
+def unique_id(sent: object, used_ids: set[str]) -> str:
+    """Keep the id that was sent unless it is empty or used, and add the result to `used_ids`."""
     # Nine letters and digits is the one form that every provider accepts.
-    id = sent if isinstance(sent, str) and sent and sent not in taken else secrets.token_hex(5)[:9]
-    taken.add(id)
+    id = (
+        sent
+        if isinstance(sent, str) and sent and sent not in used_ids
+        else secrets.token_hex(5)[:9]
+    )
+    used_ids.add(id)
     return id
 
 
@@ -48,9 +52,9 @@ def encodable(value: Any) -> Any:
     return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
-def encoded(image: Image) -> str:
+def as_base64(image: Image) -> str:
     return base64.b64encode(image.data).decode()
 
 
 def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{encoded(image)}"
+    return f"data:{image.media_type};base64,{as_base64(image)}"

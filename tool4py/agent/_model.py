@@ -5,12 +5,17 @@ from typing import Any, Literal, Protocol
 
 import attrs
 
-from .. import Image, Progress, Text, ToolCall, ToolResult
+from .. import Dialect, Image, Progress, Text, ToolCall, ToolResult
 
 
 @attrs.frozen(kw_only=True)
 class Usage:
-    """Tokens as the provider counted them. Cached input counts as input."""
+    """Tokens as the provider counted them. Two can be added with ``+``.
+
+    Attributes:
+        input_tokens: The tokens that the model read, cached ones included.
+        output_tokens: The tokens that the model wrote.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -24,7 +29,15 @@ class Usage:
 
 @attrs.frozen
 class Event:
-    """Something that happened on the way to a reply. A model emits only text and thinking."""
+    """Something that happened on the way to a reply.
+
+    Attributes:
+        kind: What happened. A model emits only ``text`` and ``thinking``.
+        text: The next piece of text, for ``text`` and ``thinking``.
+        call: The call, for ``tool_start``, ``progress`` and ``result``.
+        progress: The tool's report, for ``progress``.
+        result: The call's result, for ``result``.
+    """
 
     kind: Literal["text", "thinking", "tool_start", "progress", "result"]
     text: str = ""
@@ -40,9 +53,13 @@ Emit = Callable[[Event], Awaitable[None]]
 class Completion:
     """One turn of the assistant.
 
-    ``messages`` is the turn in the provider's form, JSON-ready and safe to replay: its ids are
-    unique, not empty and those of ``calls``, its arguments are valid JSON, and its thinking is
-    kept. It may be empty. ``calls`` keep their arguments as the model sent them.
+    Attributes:
+        messages: The turn in the provider's format, JSON-ready and safe to replay: its ids are
+            unique, not empty and those of `calls`, its arguments are valid JSON, and its thinking
+            is kept. It may be empty.
+        text: What the model said, without its thinking.
+        calls: The calls that it made, with their arguments as it sent them.
+        usage: The tokens of this turn.
     """
 
     messages: list[Any]
@@ -52,17 +69,38 @@ class Completion:
 
 
 class Model(Protocol):
-    """A provider's API. It holds no conversation, so many sessions can share one."""
+    """A provider's API. It holds no conversation, so many sessions can share one.
 
-    dialect: str
+    Attributes:
+        dialect: The wire format of its messages and tool schemas.
+    """
+
+    dialect: Dialect | str
 
     def user_message(self, content: Sequence[Text | Image], /) -> Any:
-        """Write what the user says as a JSON-ready message."""
+        """Write a user message in the provider's format.
+
+        Args:
+            content: The message's text and images, in order.
+
+        Returns:
+            The message, made of JSON values.
+        """
 
     async def complete(
         self, instructions: str, messages: Sequence[Any], tools: list[Any], emit: Emit, /
     ) -> Completion:
-        """Ask for the next turn.
+        """Request the next turn.
 
-        Raises the SDK's errors, or ``ConnectionError`` for a stream that was cut short.
+        Args:
+            instructions: The system prompt, which may be empty.
+            messages: The conversation so far, in the provider's format.
+            tools: The tools' schemas, in the model's dialect.
+            emit: An async function that is given each piece of text or thinking as an `Event`.
+
+        Returns:
+            The assistant's turn.
+
+        Raises:
+            ConnectionError: The reply is missing or ended early. The SDK's errors pass through.
         """

@@ -5,57 +5,84 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from .. import Image, Text, ToolCall, read_calls
-from ._clients import SdkModel, as_json, cut_short, read_stream, used_up
+from .. import Dialect, Image, Text, ToolCall, read_calls
 from ._messages import Json, as_object, data_url, encodable, safe_arguments, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
+from ._sdk_model import SdkModel, as_json, incomplete_stream_error, reached_token_limit, read_stream
 
 _THINKING = ("reasoning_content", "reasoning")
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\]")
 
 
 class OpenAIChat(SdkModel):
-    """A model on Chat Completions: OpenAI's, or any compatible server's by `base_url`."""
+    """A model on Chat Completions: OpenAI's, or any compatible server's by `base_url`.
 
-    dialect = "openai"
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.agent import Agent, OpenAIChat
+        >>> async def main():
+        ...     model = OpenAIChat("my-model", base_url="http://localhost:8000/v1")
+        ...     reply = await Agent(model, Toolkit()).session().send("Hello")
+    """
+
+    dialect: Dialect | str = "openai"
     _sdk_name = "openai"
 
     def user_message(self, content: Sequence[Text | Image], /) -> Any:
-        return chat_message(content)
+        """Write a user message in the provider's format.
+
+        Args:
+            content: The message's text and images, in order.
+
+        Returns:
+            The message, made of JSON values.
+        """
+        texts = [block.text for block in content if isinstance(block, Text)]
+        # Servers for text-only models may accept only a string.
+        parts = "\n".join(texts) if len(texts) == len(content) else list(map(_part, content))
+        return encodable({"role": "user", "content": parts})
 
     async def complete(
         self, instructions: str, messages: Sequence[Any], tools: list[Any], emit: Emit, /
     ) -> Completion:
+        """Request the next turn.
+
+        Args:
+            instructions: The system prompt, which may be empty.
+            messages: The conversation so far, in the provider's format.
+            tools: The tools' schemas, in the model's dialect.
+            emit: An async function that is given each piece of text or thinking as an `Event`.
+
+        Returns:
+            The assistant's turn.
+
+        Raises:
+            ConnectionError: The reply is missing or ended early. The SDK's errors pass through.
+        """
         system = [{"role": "system", "content": instructions}] if instructions else []
         request = self._request(
             tools,
             messages=[*system, *messages],
             stream_options={"include_usage": True} if self._stream else None,
         )
-        turn = _Turn(emit)
+        builder = _ChatMessageBuilder(emit)
         async with self._connect() as client:
             reply = await client.chat.completions.create(**request)
             if self._stream:
-                turn.watch(reply.response)
-                await read_stream(reply, turn.take)
-                if not (turn.finish or turn.done):
-                    raise cut_short()
+                builder.detect_done_marker(reply.response)
+                await read_stream(reply, builder.feed)
+                if not (builder.finish or builder.done):
+                    raise incomplete_stream_error()
             else:
                 body = as_json(reply)
                 if not body.get("choices"):
                     raise ConnectionError(f"the server sent no reply: {body!r:.300}")
-                await turn.take(body)
-        if used_up(request, turn.usage.output_tokens):
-            turn.finish = "length"
-        return turn.completion({c.get("id") for m in messages for c in m.get("tool_calls") or ()})
-
-
-def chat_message(content: Sequence[Text | Image]) -> Any:
-    """What the user says, as Chat Completions takes it."""
-    texts = [block.text for block in content if isinstance(block, Text)]
-    # Servers for models that cannot see may take only a string.
-    parts = "\n".join(texts) if len(texts) == len(content) else list(map(_part, content))
-    return encodable({"role": "user", "content": parts})
+                await builder.feed(body)
+        if reached_token_limit(request, builder.usage.output_tokens):
+            builder.finish = "length"
+        return builder.completion(
+            {c.get("id") for m in messages for c in m.get("tool_calls") or ()}
+        )
 
 
 def _part(block: Text | Image) -> Json:
@@ -64,23 +91,23 @@ def _part(block: Text | Image) -> Json:
     return {"type": "image_url", "image_url": {"url": data_url(block)}}
 
 
-class _Turn:
+class _ChatMessageBuilder:
     """The assistant's message, put together from deltas or taken whole."""
 
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
         self._text = ""
-        self._echoed: Json = {}
+        self._replayed_fields: Json = {}
         self._calls: list[Json] = []
         self.finish: str | None = None
         self.done = False
         self.usage = Usage()
 
-    def watch(self, response: Any) -> None:
+    def detect_done_marker(self, response: Any) -> None:
         """Note the ``[DONE]`` that the SDK swallows: some servers give no other sign of the end."""
         read = response.aiter_bytes
 
-        async def watched() -> AsyncIterator[bytes]:
+        async def scanned_chunks() -> AsyncIterator[bytes]:
             tail, chunks = b"\n", read()
             try:
                 async for chunk in chunks:
@@ -90,9 +117,9 @@ class _Turn:
             finally:
                 await chunks.aclose()
 
-        response.aiter_bytes = watched
+        response.aiter_bytes = scanned_chunks
 
-    async def take(self, chunk: Json) -> None:
+    async def feed(self, chunk: Json) -> None:
         if usage := chunk.get("usage"):
             self.usage = Usage(
                 input_tokens=usage.get("prompt_tokens") or 0,
@@ -103,21 +130,21 @@ class _Turn:
                 continue
             self.finish = choice.get("finish_reason") or self.finish
             delta = choice.get("delta") or choice.get("message") or {}
-            await self._take_words(delta)
+            await self._add_text(delta)
             for call in delta.get("tool_calls") or ():
                 if "delta" in choice:
-                    self._take_call(call)
+                    self._add_call_delta(call)
                 else:
                     self._calls.append(call)
 
-    async def _take_words(self, delta: Json) -> None:
+    async def _add_text(self, delta: Json) -> None:
         for name in _THINKING:
             if isinstance(delta.get(name), str):
-                self._echoed[name] = self._echoed.get(name, "") + delta[name]
+                self._replayed_fields[name] = self._replayed_fields.get(name, "") + delta[name]
         if details := delta.get("reasoning_details"):
-            self._echoed.setdefault("reasoning_details", []).extend(details)
+            self._replayed_fields.setdefault("reasoning_details", []).extend(details)
         if extra := delta.get("extra_content"):
-            self._echoed["extra_content"] = extra
+            self._replayed_fields["extra_content"] = extra
         if thinking := delta.get("reasoning_content") or delta.get("reasoning"):
             await self._emit(Event("thinking", str(thinking)))
         text = delta.get("content") or delta.get("refusal") or ""
@@ -127,16 +154,16 @@ class _Turn:
             self._text += text
             await self._emit(Event("text", text))
 
-    def _take_call(self, delta: Json) -> None:
+    def _add_call_delta(self, delta: Json) -> None:
         function = delta.get("function") or {}
         piece = function.get("arguments")
         if not isinstance(piece, str):
             piece = "" if piece is None else json.dumps(piece, ensure_ascii=False)
         index, id, name = delta.get("index"), delta.get("id"), function.get("name")
-        near = [call for call in self._calls if index in (None, call["index"])]
-        near = [call for call in near if id and call["id"] == id] or near
-        if near and not _starts_another(near[-1], id, name, piece):
-            call = near[-1]
+        candidates = [call for call in self._calls if index in (None, call["index"])]
+        candidates = [call for call in candidates if id and call["id"] == id] or candidates
+        if candidates and not _starts_another(candidates[-1], id, name, piece):
+            call = candidates[-1]
         elif id or name or piece:
             call = {"index": index, "id": id, "function": {"name": name, "arguments": ""}}
             self._calls.append(call)
@@ -148,12 +175,12 @@ class _Turn:
         if extra := delta.get("extra_content"):
             call["extra_content"] = extra
 
-    def completion(self, taken: set[str]) -> Completion:
-        sent = [{**call, "id": unique_id(call.get("id"), taken)} for call in self._calls]
+    def completion(self, used_ids: set[str]) -> Completion:
+        sent = [{**call, "id": unique_id(call.get("id"), used_ids)} for call in self._calls]
         choice = {"message": {"tool_calls": sent}, "finish_reason": self.finish}
         calls = read_calls({"choices": [choice]}, "openai")
         # MiMo refuses a null content.
-        message = {"role": "assistant", "content": self._text, **self._echoed}
+        message = {"role": "assistant", "content": self._text, **self._replayed_fields}
         if calls:
             message["tool_calls"] = list(map(_replay, calls, sent))
         messages = [message] if calls or self._text else []

@@ -3,29 +3,59 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .. import Image, Text, read_calls
-from ._clients import SdkModel, as_json, cut_short, read_stream, used_up
+from .. import Dialect, Image, Text, read_calls
 from ._messages import Json, data_url, encodable, safe_arguments, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
+from ._sdk_model import SdkModel, as_json, incomplete_stream_error, reached_token_limit, read_stream
 
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
 _THINKING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
-_SEALED = "encrypted_content"
+_ENCRYPTED = "encrypted_content"
 
 
 class OpenAIResponses(SdkModel):
-    """A model on the Responses API. The history is sent whole, and the server keeps none of it."""
+    """A model on the Responses API. The history is sent whole, and the server keeps none of it.
 
-    dialect = "openai-responses"
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.agent import Agent, OpenAIResponses
+        >>> async def main():
+        ...     model = OpenAIResponses("my-model", base_url="http://localhost:8000/v1")
+        ...     reply = await Agent(model, Toolkit()).session().send("Hello")
+    """
+
+    dialect: Dialect | str = "openai-responses"
     _sdk_name = "openai"
 
     def user_message(self, content: Sequence[Text | Image], /) -> Any:
+        """Write a user message in the provider's format.
+
+        Args:
+            content: The message's text and images, in order.
+
+        Returns:
+            The message, made of JSON values.
+        """
         return encodable({"role": "user", "content": list(map(_part, content))})
 
     async def complete(
         self, instructions: str, messages: Sequence[Any], tools: list[Any], emit: Emit, /
     ) -> Completion:
+        """Request the next turn.
+
+        Args:
+            instructions: The system prompt, which may be empty.
+            messages: The conversation so far, in the provider's format.
+            tools: The tools' schemas, in the model's dialect.
+            emit: An async function that is given each piece of text or thinking as an `Event`.
+
+        Returns:
+            The assistant's turn.
+
+        Raises:
+            ConnectionError: The reply is missing or ended early. The SDK's errors pass through.
+        """
         request = self._request(
             tools,
             input=list(messages),
@@ -36,9 +66,9 @@ class OpenAIResponses(SdkModel):
         async with self._connect() as client:
             raw = await client.responses.with_raw_response.create(**request)
             if self._stream:
-                turn = _Turn(emit)
-                await read_stream(raw.parse(), turn.take)
-                response = turn.response()
+                builder = _ResponseBuilder(emit)
+                await read_stream(raw.parse(), builder.feed)
+                response = builder.response()
             else:
                 response = as_json(raw.parse())
         if response.get("error") or response.get("status") == "failed":
@@ -55,11 +85,15 @@ class OpenAIResponses(SdkModel):
             input_tokens=counts.get("input_tokens") or 0,
             output_tokens=counts.get("output_tokens") or 0,
         )
-        status = "incomplete" if used_up(request, usage.output_tokens) else response.get("status")
-        taken = {item.get("call_id") for item in messages}
+        status = (
+            "incomplete"
+            if reached_token_limit(request, usage.output_tokens)
+            else response.get("status")
+        )
+        used_ids = {item.get("call_id") for item in messages}
         items = [item for item in output if item.get("type") == "function_call"]
         for item in items:
-            item["call_id"] = unique_id(item.get("call_id"), taken)
+            item["call_id"] = unique_id(item.get("call_id"), used_ids)
         calls = read_calls({"output": items, "status": status}, self.dialect)
         for item, call in zip(items, calls, strict=True):
             item.update(name=safe_name(call.name), arguments=safe_arguments(call.arguments))
@@ -96,7 +130,7 @@ def _replay(output: list[Json]) -> list[Json]:
             # the item that followed it.
             while at and items[at - 1].get("type") == "function_call":
                 at -= 1
-            if at and items[at - 1].get("type") == "reasoning" and items[at - 1].get(_SEALED):
+            if at and items[at - 1].get("type") == "reasoning" and items[at - 1].get(_ENCRYPTED):
                 at = len(items)
         items.insert(at, item)
     # Reasoning that nothing follows is refused.
@@ -105,7 +139,7 @@ def _replay(output: list[Json]) -> list[Json]:
     return items
 
 
-class _Turn:
+class _ResponseBuilder:
     """A response, put together from its events."""
 
     def __init__(self, emit: Emit) -> None:
@@ -114,7 +148,7 @@ class _Turn:
         self._open: dict[object, Json] = {}
         self._end: Json | None = None
 
-    async def take(self, event: Json) -> None:
+    async def feed(self, event: Json) -> None:
         kind, index = event.get("type"), event.get("output_index")
         if kind in _TEXT + _THINKING and event.get("delta"):
             await self._emit(Event("text" if kind in _TEXT else "thinking", event["delta"]))
@@ -132,7 +166,7 @@ class _Turn:
 
     def response(self) -> Json:
         if self._end is None:
-            raise cut_short()
+            raise incomplete_stream_error()
         # Some servers leave the items out of the last event, and some send them only there.
         streamed = [*self._done, *self._open.values()]
         listed = self._end.get("output") or []

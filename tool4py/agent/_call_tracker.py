@@ -1,4 +1,4 @@
-"""Following a batch of calls, to report on it and to know what a cancellation has left."""
+"""Tracking a batch of calls, to emit its events and to keep its results after a cancellation."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -20,24 +20,24 @@ _INTERRUPTED = Failure(
 )
 
 
-def emitter(on_event: OnEvent | None) -> Emit:
-    """One async form for a ``def``, an ``async def`` or no callback."""
+def as_emit(on_event: OnEvent | None) -> Emit:
+    """Wrap a ``def``, an ``async def`` or no callback as one async function."""
 
     async def emit(event: Event) -> None:
-        if on_event is not None and inspect.isawaitable(answer := on_event(event)):
-            await answer
+        if on_event is not None and inspect.isawaitable(returned := on_event(event)):
+            await returned
 
     return emit
 
 
 @attrs.define
-class _Batch:
+class _RunningBatch:
     emit: Emit
-    # By `id`: calls may be equal, and a tool's own calls pass the hooks too.
-    known: dict[int, ToolResult]
+    # Each call's result so far, by `id`: calls may be equal, and nested calls pass the hooks too.
+    results: dict[int, ToolResult]
     error: Exception | None = None
 
-    async def tell(self, event: Event) -> None:
+    async def report(self, event: Event) -> None:
         try:
             if self.error is None:
                 await self.emit(event)
@@ -45,25 +45,25 @@ class _Batch:
             self.error = error  # Raised in a hook, it would cost the call its result.
 
 
-class Watcher(Hook):
-    """The last hook of a session's toolkit."""
+class CallTracker(Hook):
+    """Runs a session's calls, and follows them as the last hook of its toolkit."""
 
     def __init__(self) -> None:
-        self._batch: _Batch | None = None
+        self._batch: _RunningBatch | None = None
 
     async def run(
         self, toolkit: Toolkit, calls: Sequence[ToolCall], emit: Emit, results: list[ToolResult]
     ) -> None:
         """Run calls. However that ends, `results` gets one for each."""
         calls = [attrs.evolve(call) for call in calls]
-        self._batch = batch = _Batch(emit, {id(c): failure(c, _NOT_STARTED) for c in calls})
+        self._batch = batch = _RunningBatch(emit, {id(c): failure(c, _NOT_STARTED) for c in calls})
         try:
             for call in calls:
                 await emit(Event("tool_start", call=call))
             results[:] = await toolkit.call_many(calls)
         except BaseException:
-            known = [attrs.evolve(batch.known[id(call)], call=call) for call in calls]
-            results[:] = [truncate(toolkit, result) for result in known]
+            partial = [attrs.evolve(batch.results[id(call)], call=call) for call in calls]
+            results[:] = [truncate(toolkit, result) for result in partial]
             raise
         finally:
             self._batch = None
@@ -71,17 +71,17 @@ class Watcher(Hook):
             raise batch.error
 
     def before_call(self, call: ToolCall, params: Any, /) -> None:
-        if (batch := self._batch) and id(call) in batch.known:
-            batch.known[id(call)] = failure(call, _INTERRUPTED)
+        if (batch := self._batch) and id(call) in batch.results:
+            batch.results[id(call)] = failure(call, _INTERRUPTED)
 
     async def after_call(self, call: ToolCall, result: ToolResult, /) -> None:
-        if (batch := self._batch) is None or id(call) not in batch.known:
+        if (batch := self._batch) is None or id(call) not in batch.results:
             return
         if result.error is CALLER_CANCELLED:
-            return  # What is known already says more: whether it had started.
-        batch.known[id(call)] = result
-        await batch.tell(Event("result", call=call, result=result))
+            return  # The result so far is more exact: it says whether the call had started.
+        batch.results[id(call)] = result
+        await batch.report(Event("result", call=call, result=result))
 
     async def on_progress(self, call: ToolCall, progress: Progress, /) -> None:
         if batch := self._batch:
-            await batch.tell(Event("progress", call=call, progress=progress))
+            await batch.report(Event("progress", call=call, progress=progress))

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .. import DefinitionError
-from .._extras import require
+from ..extend import require
 from ._messages import Json
 
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
@@ -29,12 +29,20 @@ class SdkModel:
         stream: bool = True,
         **request_options: Any,
     ) -> None:
-        """
+        """Set up the model. No request is made yet.
+
         Args:
+            model: The provider's name for the model.
             base_url: Another server that speaks this API. It is never sent the environment's key.
+            api_key: The key. For the provider's own server, the default is the environment's.
             client: The SDK's async client, in place of `base_url` and `api_key`. You close it.
-            timeout: Seconds that the server may stay silent; by default, the client's 600.
-            request_options: Further arguments for the SDK's ``create``.
+            timeout: Seconds that the server may stay silent. The default is the client's, 600.
+            stream: Whether to stream each reply, so that events come as the model writes.
+            request_options: Further arguments for the SDK's ``create``, such as ``temperature``.
+
+        Raises:
+            DefinitionError: `client` is given together with `base_url` or `api_key`.
+            ModuleNotFoundError: The SDK is not installed.
         """
         self._sdk = require(self._sdk_name, self._sdk_name)
         self._owns_client = client is None
@@ -47,15 +55,17 @@ class SdkModel:
                     headers = dict.fromkeys(
                         ["OpenAI-Organization", "OpenAI-Project"], self._sdk.omit
                     )
-            make = getattr(self._sdk, _CLIENTS[self._sdk_name])
-            client = make(
+            client_class = getattr(self._sdk, _CLIENTS[self._sdk_name])
+            client = client_class(
                 base_url=base_url or None,
                 api_key=api_key or None,
                 default_headers=headers,
-                http_client=self._http(),
+                http_client=self._http_client(),
             )
         elif base_url or api_key:
-            raise DefinitionError("give base_url and api_key to the client, or leave out client")
+            raise DefinitionError(
+                "base_url and api_key cannot be combined with client; set them on the client"
+            )
         self._model = model
         self._client = client if timeout is None else client.with_options(timeout=timeout)
         self._stream = stream
@@ -68,8 +78,8 @@ class SdkModel:
         url = urlsplit(base_url)
         return (url.scheme, url.hostname) == ("https", f"api.{self._sdk_name}.com")
 
-    def _http(self) -> Any:
-        return self._sdk.DefaultAsyncHttpxClient(verify=_tls(self._sdk_name))
+    def _http_client(self) -> Any:
+        return self._sdk.DefaultAsyncHttpxClient(verify=_ssl_context(self._sdk_name))
 
     @contextlib.asynccontextmanager
     async def _connect(self) -> AsyncIterator[Any]:
@@ -77,7 +87,7 @@ class SdkModel:
             yield self._client
             return
         # A pooled connection belongs to one event loop, and the next request may be on another.
-        async with self._http() as http:
+        async with self._http_client() as http:
             yield self._client.with_options(http_client=http)
 
     def _request(self, tools: list[Any], **defaults: Any) -> Json:
@@ -91,7 +101,7 @@ class SdkModel:
 
 
 @functools.cache
-def _tls(extra: str) -> Any:
+def _ssl_context(extra: str) -> Any:
     # Loading the certificates would block the event loop for some 50 ms on every request.
     return require("httpx2", extra).create_ssl_context()
 
@@ -104,18 +114,18 @@ def as_json(reply: Any) -> Json:
     return sent
 
 
-async def read_stream(stream: Any, take: Callable[[Json], Awaitable[None]]) -> None:
+async def read_stream(stream: Any, on_chunk: Callable[[Json], Awaitable[None]]) -> None:
     async with stream:
-        # `async for` would start a generator that nobody closes when `take` raises.
+        # `async for` would start a generator that nobody closes when `on_chunk` raises.
         while (chunk := await anext(stream, None)) is not None:
-            await take(as_json(chunk))
+            await on_chunk(as_json(chunk))
 
 
-def cut_short() -> ConnectionError:
+def incomplete_stream_error() -> ConnectionError:
     return ConnectionError("the model's stream ended before its reply did")
 
 
-def used_up(request: Json, output_tokens: int) -> bool:
+def reached_token_limit(request: Json, output_tokens: int) -> bool:
     """Whether a reply reached the token limit, which may be vLLM's only sign of a cut-off call."""
     sent = {**request, **(request.get("extra_body") or {})}
     limits = map(sent.get, ("max_tokens", "max_completion_tokens", "max_output_tokens"))

@@ -1,0 +1,110 @@
+"""The stored format of a session: what `Session.dump` writes and `Agent.restore` reads."""
+
+import functools
+import json
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from .. import DefinitionError, ToolResult
+from ._history import History
+from ._model import Usage
+
+if TYPE_CHECKING:
+    from cattrs import Converter
+
+_VERSION = 1
+
+# The stored key of each attribute. An attribute may be renamed, but its key must never change.
+_USAGE_KEYS = {"input_tokens": "input_tokens", "output_tokens": "output_tokens"}
+_HISTORY_KEYS = {
+    "dialect": "dialect",
+    "messages": "messages",
+    "open_turn": "asking",
+    "results": "results",
+    "text": "text",
+    "done": "done",
+    "usage": "usage",
+    "branch": "branch",
+    "steps": "steps",
+}
+
+
+@attrs.frozen
+class SavedSession:
+    """A conversation, with the names of its active groups and revealed tools."""
+
+    history: History
+    active: tuple[str, ...]
+
+
+def write_session(saved: SavedSession) -> str:
+    """Write a session as JSON text."""
+    history = _converter().unstructure(saved.history)
+    return json.dumps({"version": _VERSION, "active": saved.active, **history})
+
+
+def read_session(text: str | bytes, dialect: str) -> SavedSession:
+    """Read a session that is to continue with a model of this dialect."""
+    try:
+        stored = json.loads(text)
+        _check_compatible(stored, dialect)
+        # cattrs would give a missing key its attribute's default.
+        history = {key: stored[key] for key in _HISTORY_KEYS.values()}
+        return SavedSession(_converter().structure(history, History), tuple(stored["active"]))
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise DefinitionError(
+            "this is not a saved session; pass restore() the text that Session.dump() returned"
+        ) from error
+
+
+def _check_compatible(stored: dict[str, Any], dialect: str) -> None:
+    if stored["version"] > _VERSION:
+        raise DefinitionError(
+            f"this session was saved in format {stored['version']}, and this tool4py reads up to "
+            f"{_VERSION}; upgrade tool4py"
+        )
+    if stored["dialect"] != dialect:
+        raise DefinitionError(
+            f"this session's messages are in the dialect {stored['dialect']!r}, and the "
+            f"model's is {dialect!r}; restore it with a model of the same API"
+        )
+
+
+@functools.cache
+def _converter() -> "Converter":
+    import cattrs  # It is slow to import, and many programs save no session.
+    from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+
+    converter = cattrs.Converter(detailed_validation=False)
+    # By default cattrs would read 7 as "7", and the text "false" as True.
+    converter.register_structure_hook_func(lambda t: t in (str, int, bool), lambda v, _: v)
+    converter.register_structure_hook(attrs.fields(History).dialect.type, lambda v, _: v)
+    converter.register_unstructure_hook(ToolResult, _write_result)
+    converter.register_structure_hook(ToolResult, lambda stored, _: _read_result(stored))
+    for cls, keys in ((Usage, _USAGE_KEYS), (History, _HISTORY_KEYS)):
+        names: dict[str, Any] = {n: override(rename=keys[n]) for n in attrs.fields_dict(cls)}
+        converter.register_unstructure_hook(cls, make_dict_unstructure_fn(cls, converter, **names))
+        converter.register_structure_hook(cls, make_dict_structure_fn(cls, converter, **names))
+    return converter
+
+
+def _write_result(result: ToolResult) -> dict[str, Any]:
+    """Format 1 keeps a result's call and its suspension beside the rest of it."""
+    rest = result.to_dict()
+    call, suspension = rest.pop("call"), rest.pop("suspension")
+    stored = {"call": call, "result": rest, "waiting": suspension}
+    # The two calls differ if the tool returned another call's result. The inner one has a key of
+    # its own, because version 0.1 refuses an unknown key inside "waiting".
+    if suspension and (waiting_call := suspension.pop("call")) != call:
+        stored["waiting_call"] = waiting_call
+    return stored
+
+
+def _read_result(stored: dict[str, Any]) -> ToolResult:
+    call = stored["call"]
+    suspension = stored["waiting"] and {
+        **stored["waiting"],
+        "call": stored.get("waiting_call", call),
+    }
+    return ToolResult.from_dict({**stored["result"], "call": call, "suspension": suspension})
