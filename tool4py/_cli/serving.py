@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from .._toolkit.internals import options_of
 from .targets import UsageError, load_toolkit
 
 _TOKEN = "TOOL4PY_MCP_TOKEN"
@@ -20,7 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
 
 
-def serve(options: Namespace, say: Callable[[str], None]) -> int:
+def serve(options: Namespace, output: Callable[[str], None]) -> int:
     """Serve the tools over MCP."""
     if options.http is None and (options.host is not None or options.allow_anonymous):
         raise UsageError("--host and --allow-anonymous need --http PORT")
@@ -54,7 +55,7 @@ def _over_http(options: Namespace) -> None:
             f"serving on {host!r} lets other machines run these tools; "
             f"set {_TOKEN}, or pass --allow-anonymous if something else keeps them out"
         )
-    access = _http.Access(token, options.allow_anonymous, (), host)
+    access = _http.AccessPolicy(token, options.allow_anonymous, (), host)
     server, backend = _load(options)
     try:
         listener = _http.listen(host, options.http)
@@ -67,14 +68,14 @@ def _over_http(options: Namespace) -> None:
 
 
 def _load(options: Namespace) -> tuple[Any, str]:
-    from ..mcp._answers import sdk_server
+    from ..mcp._handlers import sdk_server
 
     toolkit = load_toolkit(options.target)
     try:
         server = sdk_server(toolkit, "tool4py", None, None)
     except ModuleNotFoundError as error:
         raise UsageError(str(error)) from None
-    return server, options.backend or toolkit._state.options.backend
+    return server, options.backend or options_of(toolkit).backend
 
 
 def _run(backend: str, function: Callable[..., Awaitable[None]], *arguments: object) -> None:

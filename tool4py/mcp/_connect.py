@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import Audio, DefinitionError, File, Image, SchemaTool, Skill, Text, ToolError, Toolkit
-from .._extras import require
+from ..extend import require
 
 if TYPE_CHECKING:
     from ._connection import Connection
@@ -27,18 +27,29 @@ async def connect(
     timeout: float = 60,
     trust_annotations: bool = False,
 ) -> AsyncIterator[Skill]:
-    """Connect to a server, and give its tools as a skill for as long as the block lasts.
+    """Connect to an MCP server, and use its tools for as long as the block lasts.
 
     Args:
-        command_or_url: An ``http`` or ``https`` URL; or a command, which no shell sees.
-        name: The skill's. By default the server's.
+        command_or_url: An ``http`` or ``https`` URL, or a command. No shell runs the command.
+        name: The skill's name. The default is the server's name.
         env: Variables for the command, which inherits only a few, such as ``PATH``.
-        headers: Sent with each HTTP request.
+        headers: Headers to send with each HTTP request.
         timeout: Seconds to connect and list the tools. Calls have the toolkit's timeout.
-        trust_annotations: Believe a tool that says it is read-only or idempotent.
+        trust_annotations: Whether to believe a tool that says it is read-only or idempotent.
+
+    Yields:
+        A skill with the server's tools, and with its instructions as the guide.
 
     Raises:
         ConnectionError: The server cannot be started or reached, or does not answer.
+        DefinitionError: `command_or_url` is empty.
+
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.mcp import connect
+        >>> async def main():
+        ...     async with connect("python server.py") as skill:
+        ...         result = await Toolkit([skill]).call("echo", {"text": "Hello"})
     """
     import anyio
 
@@ -46,16 +57,16 @@ async def connect(
 
     require("mcp", "mcp")
     if not command_or_url:
-        raise DefinitionError("connect() takes a command or a URL, and this one is empty")
-    connection = Connection(functools.partial(_client, command_or_url, env, headers))
+        raise DefinitionError("connect() was given an empty command; pass a command or a URL")
+    connection = Connection(functools.partial(_open_client, command_or_url, env, headers))
     try:
         try:
             with anyio.fail_after(timeout):
-                server, guide, listed = await connection.ask(_describe)
+                server, guide, listed = await connection.request(_describe_server)
         except Exception as error:
             cause = f"no answer in {timeout:g} s" if type(error) is TimeoutError else error
             raise ConnectionError(f"cannot connect to the MCP server: {cause}") from error
-        tools = _usable([_as_tool(connection, tool, trust_annotations) for tool in listed])
+        tools = _valid_tools([_as_tool(connection, tool, trust_annotations) for tool in listed])
         name = name or getattr(server, "name", "").strip() or "mcp"
         description = getattr(server, "description", None) or f"The tools of the {name} server"
         yield Skill(name, description, tools, guide=guide or "")
@@ -64,7 +75,7 @@ async def connect(
 
 
 @contextlib.asynccontextmanager
-async def _client(
+async def _open_client(
     server: str | Sequence[str], env: Mapping[str, str] | None, headers: Mapping[str, str] | None
 ) -> AsyncIterator[Any]:
     import httpx2
@@ -87,7 +98,7 @@ async def _client(
         yield await stack.enter_async_context(mcp.Client(transport))
 
 
-async def _describe(client: Any) -> tuple[Any, str | None, list[Any]]:
+async def _describe_server(client: Any) -> tuple[Any, str | None, list[Any]]:
     tools: dict[str, Any] = {}
     cursors: list[str | None] = [None]
     while client.server_capabilities.tools is not None:
@@ -102,15 +113,15 @@ async def _describe(client: Any) -> tuple[Any, str | None, list[Any]]:
 def _as_tool(connection: "Connection", tool: Any, trusted: bool) -> SchemaTool:
     async def handler(arguments: dict[str, Any]) -> object:
         try:
-            result = await connection.ask(lambda client: client.call_tool(tool.name, arguments))
+            result = await connection.request(lambda client: client.call_tool(tool.name, arguments))
         except Exception as error:
-            # An error of the protocol's has the server's own words; any other may hold the URL.
-            said = getattr(error, "message", type(error).__name__)
+            # A protocol error has the server's own message. Any other may include the URL.
+            reason = getattr(error, "message", type(error).__name__)
             raise ToolError(
-                f"The MCP server gave no result ({said}). The action may have happened.",
+                f"The MCP server gave no result ({reason}). The action may have happened.",
                 code="server_error",
             ) from error
-        return _value(result)
+        return _tool_output(result)
 
     hints = tool.annotations if trusted else None
     return SchemaTool(
@@ -123,25 +134,25 @@ def _as_tool(connection: "Connection", tool: Any, trusted: bool) -> SchemaTool:
     )
 
 
-def _usable(tools: list[SchemaTool]) -> list[SchemaTool]:
+def _valid_tools(tools: list[SchemaTool]) -> list[SchemaTool]:
     """One invalid schema should not cost the server's other tools."""
-    trial, usable = Toolkit(), []
+    trial, valid = Toolkit(), []
     for tool in tools:
         try:
             trial.add(tool)
-            usable.append(tool)
+            valid.append(tool)
         except DefinitionError as error:
             warnings.warn(f"an MCP tool was left out: {error}", stacklevel=4)
-    return usable
+    return valid
 
 
-def _value(result: Any) -> object:
-    blocks = [_block(block) for block in result.content]
+def _tool_output(result: Any) -> object:
+    blocks = [_content_block(block) for block in result.content]
     text = "\n".join(block.text for block in blocks if isinstance(block, Text))
     data = result.structured_content
     if result.is_error:
-        if ours := re.fullmatch(r"Error \((\w+)\): (.*)", text, re.DOTALL):
-            raise ToolError(ours[2], code=ours[1])  # As a tool4py server words it.
+        if match := re.fullmatch(r"Error \((\w+)\): (.*)", text, re.DOTALL):
+            raise ToolError(match[2], code=match[1])  # A tool4py server's format.
         raise ToolError(text or json.dumps(data))
     if not all(isinstance(block, Text) for block in blocks):
         return blocks
@@ -151,7 +162,7 @@ def _value(result: Any) -> object:
     return text
 
 
-def _block(block: Any) -> Text | Image | Audio | File:
+def _content_block(block: Any) -> Text | Image | Audio | File:
     if block.type in ("image", "audio"):
         media = Image if block.type == "image" else Audio
         return media(base64.b64decode(block.data), block.mime_type)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from .. import DefinitionError
-from .._extras import require
+from ..extend import require
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
@@ -29,7 +29,7 @@ def is_loopback(host: str) -> bool:
 
 
 @attrs.frozen
-class Access:
+class AccessPolicy:
     """Who may connect."""
 
     token: str | None = attrs.field(repr=False)
@@ -41,7 +41,9 @@ class Access:
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
             raise DefinitionError("the token must be printable ASCII, with no spaces and not empty")
         if isinstance(self.allowed_hosts, str):
-            raise DefinitionError("allowed_hosts takes a list of names; put it in brackets")
+            raise DefinitionError(
+                "allowed_hosts must be a list of names, not a string; pass allowed_hosts=[name]"
+            )
         for host in [self.host, *self.allowed_hosts]:
             if self.local_only and not is_loopback(host):
                 raise DefinitionError(
@@ -54,7 +56,7 @@ class Access:
         return self.token is None and not self.allow_anonymous
 
 
-def application(server: Any, access: Access) -> "Starlette":
+def application(server: Any, access: AccessPolicy) -> "Starlette":
     from mcp.server.transport_security import TransportSecuritySettings
 
     names = ["localhost", "127.0.0.1", "::1", *access.allowed_hosts]
@@ -70,16 +72,16 @@ def application(server: Any, access: Access) -> "Starlette":
     app: Starlette = server.streamable_http_app(
         transport_security=security, max_request_body_size=_MAX_BODY
     )
-    app.add_middleware(_Gate, access=access)
+    app.add_middleware(_AccessMiddleware, access=access)
     return app
 
 
 @attrs.frozen
-class _Gate:
-    """ASGI middleware that turns away those who may not connect."""
+class _AccessMiddleware:
+    """ASGI middleware that refuses the requests that the policy does not allow."""
 
     app: Any
-    access: Access
+    access: AccessPolicy
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None

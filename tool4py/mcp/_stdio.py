@@ -2,11 +2,10 @@
 
 import contextlib
 import os
-import threading
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, TextIO
 
-from .._concurrency.threads import ThreadSafeEvent
+from ..extend import run_in_thread
 
 
 @contextlib.contextmanager
@@ -33,21 +32,7 @@ async def run(server: Any, source: TextIO, sink: TextIO) -> None:
 
 
 async def _lines(source: TextIO) -> AsyncIterator[str]:
-    while line := await _next_line(source):
-        yield line
-
-
-async def _next_line(source: TextIO) -> str:
-    line, arrived = "", ThreadSafeEvent()
-
-    def read() -> None:
-        nonlocal line
-        try:
-            line = source.readline()
-        finally:
-            arrived.set()
-
-    # With the SDK's reader, or a thread that is no daemon, Ctrl-C would wait for the next line.
-    threading.Thread(target=read, name="tool4py stdin", daemon=True).start()
-    await arrived.wait()
-    return line
+    # With the SDK's reader, Ctrl-C would wait for the next line.
+    with contextlib.suppress(OSError):  # Input that cannot be read has ended.
+        while line := await run_in_thread(source.readline):
+            yield line
