@@ -1,6 +1,12 @@
 """Built-in tools and skills.
 
 All of them import on a core install. One that needs an extra says so when it is constructed.
+
+Example:
+    >>> from tool4py import Toolkit
+    >>> from tool4py.tools import Calculate
+    >>> Toolkit([Calculate()]).sync.call("calculate", {"expression": "2 ** 10"}).data
+    {'value': 1024}
 """
 
 from ._calculator import Calculate

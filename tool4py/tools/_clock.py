@@ -11,10 +11,10 @@ from tool4py import DefinitionError, Tool, ToolError, ToolParam, param
 # strftime's names would follow the host's locale.
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 # A name that is a folder, or no relative path, is not reported as "not found".
-_NO_ZONE = (ZoneInfoNotFoundError, ValueError, OSError)
+_ZONE_ERRORS = (ZoneInfoNotFoundError, ValueError, OSError)
 
 
-def _advice(name: str) -> str:
+def _suggest_zone(name: str) -> str:
     if not (zones := sorted(available_timezones())):
         return "This machine has no time zone database: pip install tzdata"
     spellings = {form.lower(): zone for zone in zones for form in (zone, zone.split("/")[-1])}
@@ -31,7 +31,7 @@ class CurrentTimeParam(ToolParam):
 
 
 @attrs.frozen
-class Moment:
+class ZonedTime:
     """A time in ISO 8601 with its UTC offset, the zone, the weekday, and seconds since 1970."""
 
     time: str
@@ -51,20 +51,37 @@ class CurrentTime(Tool[CurrentTimeParam]):
     idempotent = True
 
     def __init__(self, timezone: str = "UTC") -> None:
-        """Set the zone for calls that name none. An unknown one raises ``DefinitionError``."""
+        """Set the default time zone.
+
+        Args:
+            timezone: The IANA name of the zone for calls that name none.
+
+        Raises:
+            DefinitionError: There is no such zone.
+
+        Example:
+            >>> from tool4py import Toolkit
+            >>> from tool4py.tools import CurrentTime
+            >>> Toolkit([CurrentTime("Asia/Tokyo")]).sync.call("current_time").data["timezone"]
+            'Asia/Tokyo'
+        """
         try:
             self._default = ZoneInfo(timezone)
-        except _NO_ZONE:
-            raise DefinitionError(f"no time zone {timezone!r}. {_advice(timezone)}") from None
+        except _ZONE_ERRORS:
+            raise DefinitionError(
+                f"there is no time zone {timezone!r}. {_suggest_zone(timezone)}"
+            ) from None
 
-    def execute(self, params: CurrentTimeParam) -> Moment:
+    def execute(self, params: CurrentTimeParam) -> ZonedTime:
         zone = self._default
         if name := params.timezone:
             try:
                 zone = ZoneInfo(name)
-            except _NO_ZONE:
+            except _ZONE_ERRORS:
                 raise ToolError(
-                    f"There is no time zone {name!r}.", code="not_found", suggestion=_advice(name)
+                    f"There is no time zone {name!r}.",
+                    code="not_found",
+                    suggestion=_suggest_zone(name),
                 ) from None
         now = datetime.now(zone).replace(microsecond=0)
-        return Moment(now.isoformat(), zone.key, _WEEKDAYS[now.weekday()], int(now.timestamp()))
+        return ZonedTime(now.isoformat(), zone.key, _WEEKDAYS[now.weekday()], int(now.timestamp()))

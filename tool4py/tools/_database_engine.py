@@ -13,7 +13,7 @@ from typing import Any
 import attrs
 
 from tool4py import DefinitionError, ToolError
-from tool4py._extras import require
+from tool4py.extend import require
 
 _DRIVERS = {
     "sqlite": "sqlite",
@@ -41,7 +41,7 @@ _BATCH = 1000
 
 
 @attrs.frozen
-class Fetched:
+class FetchedRows:
     """Some of a statement's rows, and how many it changed."""
 
     columns: list[str]
@@ -59,7 +59,7 @@ class Database:
         try:
             parsed = self.sqlalchemy.make_url(url)
         except (self.sqlalchemy.exc.ArgumentError, ValueError):
-            # Raised below, so that the parser's words, which may quote the URL, are not chained.
+            # Raised below, so that the parser's message, which may quote the URL, is not chained.
             parsed = None
         if parsed is None or "@" in (parsed.host or ""):
             raise DefinitionError(
@@ -75,7 +75,7 @@ class Database:
         self.is_sqlite: bool = parsed.drivername == "sqlite"
         self.allow_writes = allow_writes
         self.timeout = timeout
-        self._password = str(parsed.query.get("password") or parsed.password or "")
+        self.password = str(parsed.query.get("password") or parsed.password or "")
         self._driver = require("sqlite3" if self.is_sqlite else "psycopg", "database")
         options: dict[str, Any]
         if self.is_sqlite:
@@ -98,7 +98,7 @@ class Database:
         try:
             connection = self._engine.connect()
         except self.sqlalchemy.exc.DBAPIError as error:
-            logging.getLogger("tool4py").error("no database connection: %s", self._say(error.orig))
+            self._log_connection_error(error.orig)
             raise ToolError(
                 "The database cannot be reached, or refused the login.",
                 code="unavailable",
@@ -110,11 +110,11 @@ class Database:
                 guard(connection.connection.driver_connection, writable)
                 yield connection
         except self.sqlalchemy.exc.DBAPIError as error:
-            raise self._explain(error.orig) from None
+            raise self._as_tool_error(error.orig) from None
         except (self._driver.Error, OverflowError) as error:
-            raise self._explain(error) from None
+            raise self._as_tool_error(error) from None
 
-    def run(self, sql: str, values: Sequence[Any], start: int, stop: int) -> Fetched:
+    def run(self, sql: str, values: Sequence[Any], start: int, stop: int) -> FetchedRows:
         """Run one statement, and fetch its rows from start up to stop."""
         # Each page runs the statement again, so a later one would repeat its changes.
         writable = self.allow_writes and not start
@@ -126,16 +126,16 @@ class Database:
             if self.is_sqlite:
                 fetched = self._run_sqlite(raw, sql, values, start, stop)
             elif self.allow_writes and not _QUERY.match(sql):
-                fetched = self._run_plain(raw, sql, values, start, stop)
+                fetched = self._run_with_client_cursor(raw, sql, values, start, stop)
             else:
-                fetched = self._run_declared(raw, sql, values, start, stop)
+                fetched = self._run_with_server_cursor(raw, sql, values, start, stop)
             if writable:
                 raw.commit()
             return fetched
 
     def _run_sqlite(
         self, raw: Any, sql: str, values: Sequence[Any], start: int, stop: int
-    ) -> Fetched:
+    ) -> FetchedRows:
         # The driver goes by the first word: after WITH it neither begins nor counts a change.
         if starts_with_cte := _WITH.match(sql):
             raw.execute("BEGIN")
@@ -148,23 +148,23 @@ class Database:
         [changed] = raw.execute("SELECT changes()").fetchone()
         if starts_with_cte:
             is_change = changed or not columns
-        return Fetched(columns, rows, changed if is_change else None)
+        return FetchedRows(columns, rows, changed if is_change else None)
 
-    def _run_plain(
+    def _run_with_client_cursor(
         self, raw: Any, sql: str, values: Sequence[Any], start: int, stop: int
-    ) -> Fetched:
+    ) -> FetchedRows:
         with self._driver.RawCursor(raw) as cursor:
             # PostgreSQL refuses to prepare more than one statement.
             cursor.execute(sql, values, prepare=True)
             changed = cursor.rowcount if (cursor.statusmessage or "").startswith(_CHANGES) else None
             if cursor.description is None:
-                return Fetched([], [], changed)
+                return FetchedRows([], [], changed)
             columns = [column[0] for column in cursor.description]
-            return Fetched(columns, list(islice(cursor, start, stop)), changed)
+            return FetchedRows(columns, list(islice(cursor, start, stop)), changed)
 
-    def _run_declared(
+    def _run_with_server_cursor(
         self, raw: Any, sql: str, values: Sequence[Any], start: int, stop: int
-    ) -> Fetched:
+    ) -> FetchedRows:
         deadline = time.monotonic() + self.timeout
 
         def rows() -> Iterator[Sequence[Any]]:
@@ -180,7 +180,7 @@ class Database:
         with self._driver.RawServerCursor(raw, "result") as cursor:
             cursor.execute(sql, values)
             columns = [column[0] for column in cursor.description or ()]
-            return Fetched(columns, list(islice(rows(), start, None)))
+            return FetchedRows(columns, list(islice(rows(), start, None)))
 
     def _guard_sqlite(self, raw: Any, writable: bool) -> None:
         sqlite = self._driver
@@ -202,10 +202,12 @@ class Database:
         raw.read_only = not writable
         _limit_postgres(raw, self.timeout)
 
-    def _say(self, error: BaseException) -> str:
-        return str(error).replace(self._password, "[redacted]") if self._password else str(error)
+    def _log_connection_error(self, error: BaseException) -> None:
+        # This goes straight to the log, so no toolkit redacts it.
+        reason = str(error).replace(self.password, "[redacted]") if self.password else str(error)
+        logging.getLogger("tool4py").error("no database connection: %s", reason)
 
-    def _explain(self, error: BaseException) -> ToolError:
+    def _as_tool_error(self, error: BaseException) -> ToolError:
         if getattr(error, "sqlstate", None) == "57014" or str(error) == "interrupted":
             return ToolError(
                 f"The statement was stopped after {self.timeout:g} seconds.",
@@ -216,7 +218,7 @@ class Database:
         if self.allow_writes:
             allowed = "one statement, which with an offset may only read"
         # The quoted line is of the cursor's declaration, which the model did not write.
-        message = re.sub(r"\nLINE \d+:.*\n *\^", "", self._say(error))
+        message = re.sub(r"\nLINE \d+:.*\n *\^", "", str(error))
         return ToolError(
             f"The database refused the statement: {message}",
             code="sql_error",

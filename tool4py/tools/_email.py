@@ -15,12 +15,13 @@ from typing import Literal
 import attrs
 
 from tool4py import DefinitionError, Tool, ToolError, ToolParam, param
+from tool4py.extend import declare_secrets
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 # Not every server takes 8-bit bodies.
 _POLICY = email.policy.SMTP.clone(cte_type="7bit")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
-_TELL = "Tell the user: the mail settings need attention."
+_CHECK_SETTINGS = "Tell the user: the mail settings need attention."
 
 
 class SendEmailParam(ToolParam):
@@ -58,19 +59,37 @@ class SendEmail(Tool[SendEmailParam]):
         ssl_context: ssl.SSLContext | None = None,
         timeout: float = 30,
     ) -> None:
-        """
+        """Set the SMTP server. Each call opens its own connection.
+
         Args:
+            host: The server's name or address.
             sender: The From header, such as ``Shop <shop@example.com>``.
             port: By default 587 for ``starttls``, 465 for ``tls`` and 25 for ``none``.
-            ssl_context: For a private authority. By default the system's are trusted.
+            username: The login name, if the server needs one.
+            password: The login password. The model never sees it.
+            security: How the connection is encrypted. ``none`` cannot be used with a password.
+            ssl_context: For a private certificate authority. By default the system's are trusted.
             timeout: Seconds that the server may stay silent.
+
+        Raises:
+            DefinitionError: The sender, the login or `security` is not valid.
+
+        Example:
+            >>> from tool4py import Toolkit
+            >>> from tool4py.tools import SendEmail
+            >>> toolkit = Toolkit([SendEmail("smtp.example.com", "shop@example.com")])
+            >>> letter = {"to": ["ana@example.com"], "subject": "Hi", "body": "Hello."}
+            >>> toolkit.sync.call("send_email", letter).suspension.kind
+            'approval'
         """
         if security not in _PORTS:
-            raise DefinitionError(f"security is one of {', '.join(_PORTS)}, not {security!r}")
+            raise DefinitionError(f"security must be one of {', '.join(_PORTS)}, not {security!r}")
         if (username is None) != (password is None):
-            raise DefinitionError("give both username and password, or neither")
+            raise DefinitionError("username and password go together; pass both or neither")
         if password is not None and security == "none":
-            raise DefinitionError('security="none" would send the password unencrypted')
+            raise DefinitionError(
+                'security="none" would send the password unencrypted; use "starttls" or "tls"'
+            )
         if not f"{username}{password}".isascii():
             raise DefinitionError("smtplib can log in only with an ASCII username and password")
         if not sender.isprintable() or not _is_address(parseaddr(sender)[1]):
@@ -80,10 +99,11 @@ class SendEmail(Tool[SendEmailParam]):
         self._sender = sender
         self._username = username
         self._password = password
+        declare_secrets(self, password, errors_only=True)
         self._security = security
         # Given no context, smtplib would accept any certificate.
-        self._tls = ssl_context or ssl.create_default_context()
-        self._silence = timeout
+        self._ssl_context = ssl_context or ssl.create_default_context()
+        self._socket_timeout = timeout
 
     def execute(self, params: SendEmailParam) -> SentEmail:
         message = self._compose(params)
@@ -94,13 +114,13 @@ class SendEmail(Tool[SendEmailParam]):
                 refused = smtp.sendmail(parseaddr(self._sender)[1], recipients, message.as_bytes())
             except smtplib.SMTPRecipientsRefused as error:
                 raise ToolError(
-                    f"Nothing was sent. The server refused: {self._replies(error.recipients)}",
+                    f"Nothing was sent. The server refused: {_format_replies(error.recipients)}",
                     code="refused",
                     suggestion="Check the addresses with the user.",
                 ) from None
             except smtplib.SMTPResponseException as error:
                 raise ToolError(
-                    f"The server refused it: {self._reply(error.smtp_code, error.smtp_error)}",
+                    f"The server refused it: {_format_reply(error.smtp_code, error.smtp_error)}",
                     code="refused",
                     suggestion="Try again later." if error.smtp_code < 500 else "Tell the user.",
                 ) from None
@@ -111,7 +131,8 @@ class SendEmail(Tool[SendEmailParam]):
                     suggestion="Ask the user before sending it again.",
                 ) from None
         accepted = [address for address in recipients if address not in refused]
-        return SentEmail(str(message["Message-ID"]), accepted, self._replies(refused))
+        replies = self._without_password(_format_replies(refused))
+        return SentEmail(str(message["Message-ID"]), accepted, replies)
 
     def _compose(self, params: SendEmailParam) -> EmailMessage:
         for address in [*params.to, *params.cc]:
@@ -153,29 +174,39 @@ class SendEmail(Tool[SendEmailParam]):
             try:
                 smtp = (
                     smtplib.SMTP_SSL(
-                        self._host, self._port, timeout=self._silence, context=self._tls
+                        self._host,
+                        self._port,
+                        timeout=self._socket_timeout,
+                        context=self._ssl_context,
                     )
                     if self._security == "tls"
-                    else smtplib.SMTP(self._host, self._port, timeout=self._silence)
+                    else smtplib.SMTP(self._host, self._port, timeout=self._socket_timeout)
                 )
                 stack.callback(smtp.close)
                 if self._security == "starttls":
-                    smtp.starttls(context=self._tls)
+                    smtp.starttls(context=self._ssl_context)
                 if self._username is not None and self._password is not None:
                     smtp.login(self._username, self._password)
             except OSError as error:
-                raise _not_connected(error) from None
+                raise _connection_error(error) from None
             yield smtp
-            # The mail is accepted by now, so a failed goodbye must not read as a failure.
+            # The mail is accepted by now, so a failed QUIT must not read as a failure.
             with contextlib.suppress(OSError):
                 smtp.quit()
 
-    def _reply(self, code: int, words: bytes | str) -> str:
-        text = words.decode(errors="replace") if isinstance(words, bytes) else words
-        return f"{code} {text.replace(self._password, '[redacted]') if self._password else text}"
+    def _without_password(self, replies: dict[str, str]) -> dict[str, str]:
+        """These go into a successful result, where a toolkit would not redact a short password."""
+        if not self._password:
+            return replies
+        return {to: reply.replace(self._password, "[redacted]") for to, reply in replies.items()}
 
-    def _replies(self, replies: Mapping[str, tuple[int, bytes]]) -> dict[str, str]:
-        return {address: self._reply(*reply) for address, reply in replies.items()}
+
+def _format_reply(code: int, text: bytes | str) -> str:
+    return f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"
+
+
+def _format_replies(replies: Mapping[str, tuple[int, bytes]]) -> dict[str, str]:
+    return {address: _format_reply(*reply) for address, reply in replies.items()}
 
 
 def _is_address(text: str) -> bool:
@@ -188,7 +219,7 @@ def _is_address(text: str) -> bool:
         return False
 
 
-def _not_connected(error: OSError) -> ToolError:
+def _connection_error(error: OSError) -> ToolError:
     if isinstance(error, ssl.SSLCertVerificationError):
         code, cause = "tls_error", f"The server's certificate is not valid: {error.verify_message}"
     elif isinstance(error, smtplib.SMTPAuthenticationError):
@@ -197,4 +228,4 @@ def _not_connected(error: OSError) -> ToolError:
         code, cause = "unsupported", str(error).rstrip(".")
     else:
         code, cause = "unreachable", f"The mail server cannot be used ({type(error).__name__})"
-    return ToolError(f"Nothing was sent. {cause}.", code=code, suggestion=_TELL)
+    return ToolError(f"Nothing was sent. {cause}.", code=code, suggestion=_CHECK_SETTINGS)

@@ -23,7 +23,7 @@ _T = TypeVar("_T")
 _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 _MAX_IMAGE_BYTES = 5_000_000
 _EXCERPT = 300
-_SKIPS_NAMED = 10
+_MAX_SKIPPED_SHOWN = 10
 
 
 def _page(items: list[_T], offset: int, total: int) -> tuple[list[_T], int | None]:
@@ -78,6 +78,14 @@ class ReadFile(Tool[ReadFileParam]):
     read_only = idempotent = True
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        """Set the root folder.
+
+        Args:
+            root: The folder that the tool is confined to.
+
+        Raises:
+            DefinitionError: `root` is not a folder.
+        """
         self._root = Root(root)
 
     def execute(self, params: ReadFileParam) -> FileText | Image:
@@ -101,9 +109,9 @@ class ReadFile(Tool[ReadFileParam]):
                     suggestion="Use a lower start_column.",
                 )
             wanted[0] = wanted[0][params.start_column - 1 :]
-        page, following = _page(wanted, start, total)
+        page, next_offset = _page(wanted, start, total)
         content = "\n".join(page)
-        line, column = (None, None) if following is None else (following + 1, 1)
+        line, column = (None, None) if next_offset is None else (next_offset + 1, 1)
         if len(content) > PAGE_CHARACTERS:
             content = content[:PAGE_CHARACTERS]
             line, column = params.start_line, params.start_column + PAGE_CHARACTERS
@@ -121,15 +129,15 @@ class ListFilesParam(_PagedParam):
 
 
 @attrs.frozen
-class Entry:
+class FolderEntry:
     name: str
     kind: str
     bytes: int | None
 
 
 @attrs.frozen
-class Listing:
-    entries: list[Entry]
+class FolderListing:
+    entries: list[FolderEntry]
     total: int
     next_offset: int | None
 
@@ -143,29 +151,37 @@ class ListFiles(Tool[ListFilesParam]):
     read_only = idempotent = True
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        """Set the root folder.
+
+        Args:
+            root: The folder that the tool is confined to.
+
+        Raises:
+            DefinitionError: `root` is not a folder.
+        """
         self._root = Root(root)
 
-    def execute(self, params: ListFilesParam) -> Listing:
+    def execute(self, params: ListFilesParam) -> FolderListing:
         with self._root.at(params.path) as real:
             found = sorted(real.iterdir())
             entries = [self._entry(each) for each in found[params.offset :][: params.limit]]
-        page, following = _page(entries, params.offset, len(found))
-        return Listing(page, len(found), following)
+        page, next_offset = _page(entries, params.offset, len(found))
+        return FolderListing(page, len(found), next_offset)
 
-    def _entry(self, real: Path) -> Entry:
+    def _entry(self, real: Path) -> FolderEntry:
         status = real.lstat()
         kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
         kind = kinds.get(stat.S_IFMT(status.st_mode), "special")
         name = self._root.name(real).rpartition("/")[2]
-        return Entry(name, kind, status.st_size if kind == "file" else None)
+        return FolderEntry(name, kind, status.st_size if kind == "file" else None)
 
 
-def _fold(name: str) -> str:
+def _normalize_name(name: str) -> str:
     # macOS saves an accent in a name as a character of its own.
     return unicodedata.normalize("NFC", name.casefold())
 
 
-def _fits(parts: list[str], globs: list[str]) -> bool:
+def _matches_glob(parts: list[str], globs: list[str]) -> bool:
     reached = {0}
     for glob in globs:
         if glob == "**" and reached:
@@ -181,9 +197,9 @@ def _files(top: Path, glob: str) -> Iterator[Path]:
     if not stat.S_ISDIR(top.stat().st_mode):
         yield top
         return
-    globs = _fold(glob if "/" in glob else f"**/{glob}").removeprefix("./").split("/")
+    globs = _normalize_name(glob if "/" in glob else f"**/{glob}").removeprefix("./").split("/")
     for file in walk(top):
-        if _fits(_fold(file.relative_to(top).as_posix()).split("/"), globs):
+        if _matches_glob(_normalize_name(file.relative_to(top).as_posix()).split("/"), globs):
             yield file
 
 
@@ -212,6 +228,14 @@ class FindFiles(Tool[FindFilesParam]):
     read_only = idempotent = True
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        """Set the root folder.
+
+        Args:
+            root: The folder that the tool is confined to.
+
+        Raises:
+            DefinitionError: `root` is not a folder.
+        """
         self._root = Root(root)
 
     def execute(self, params: FindFilesParam) -> FoundFiles:
@@ -219,8 +243,8 @@ class FindFiles(Tool[FindFilesParam]):
             if real.is_file():
                 raise NotADirectoryError(errno.ENOTDIR, "it is a file, not a folder")
             found = [self._root.name(file) for file in _files(real, params.pattern)]
-        page, following = _page(found[params.offset :][: params.limit], params.offset, len(found))
-        return FoundFiles(page, len(found), following)
+        page, next_offset = _page(found[params.offset :][: params.limit], params.offset, len(found))
+        return FoundFiles(page, len(found), next_offset)
 
 
 class SearchFilesParam(_PagedParam):
@@ -231,7 +255,7 @@ class SearchFilesParam(_PagedParam):
 
 
 @attrs.frozen
-class Match:
+class LineMatch:
     path: str
     line: int
     column: int
@@ -239,8 +263,8 @@ class Match:
 
 
 @attrs.frozen
-class Matches:
-    matches: list[Match]
+class LineMatches:
+    matches: list[LineMatch]
     total: int
     next_offset: int | None
     skipped: list[str]
@@ -284,11 +308,20 @@ class SearchFiles(Tool[SearchFilesParam]):
     read_only = idempotent = True
 
     def __init__(self, root: str | os.PathLike[str], *, time_limit: float = 10) -> None:
+        """Set the root folder and the time limit.
+
+        Args:
+            root: The folder that the tool is confined to.
+            time_limit: Seconds after which a search is stopped.
+
+        Raises:
+            DefinitionError: `root` is not a folder.
+        """
         self._root = Root(root)
         self._time_limit = time_limit
 
-    def execute(self, params: SearchFilesParam) -> Matches:
-        kept: list[Match] = []
+    def execute(self, params: SearchFilesParam) -> LineMatches:
+        kept: list[LineMatch] = []
         skipped: list[str] = []
         total = 0
         with self._root.at(params.path) as real:
@@ -309,14 +342,16 @@ class SearchFiles(Tool[SearchFilesParam]):
                     code="invalid_pattern",
                     suggestion="Simplify the query, and avoid recursion such as (?R).",
                 ) from None
-        page, following = _page(kept, params.offset, total)
-        return Matches(page, total, following, skipped[:_SKIPS_NAMED], len(skipped))
+        page, next_offset = _page(kept, params.offset, total)
+        return LineMatches(page, total, next_offset, skipped[:_MAX_SKIPPED_SHOWN], len(skipped))
 
-    def _matches(self, top: Path, params: SearchFilesParam, skipped: list[str]) -> Iterator[Match]:
+    def _matches(
+        self, top: Path, params: SearchFilesParam, skipped: list[str]
+    ) -> Iterator[LineMatch]:
         pattern = _compile(params)
         deadline = time.monotonic() + self._time_limit
         for file in _files(top, params.glob or "*"):
-            _left(deadline)
+            _seconds_left(deadline)
             name = self._root.name(file)
             try:
                 text = read_text(file, name)[1]
@@ -327,12 +362,12 @@ class SearchFiles(Tool[SearchFilesParam]):
                 skipped.append(f"Cannot read {name!r}: {error.strerror}.")
                 continue
             for number, line in enumerate(split_lines(text), 1):
-                if found := pattern.search(line, timeout=_left(deadline)):
+                if found := pattern.search(line, timeout=_seconds_left(deadline)):
                     start = max(0, found.start() - _EXCERPT // 2) if len(line) > _EXCERPT else 0
-                    yield Match(name, number, found.start() + 1, line[start : start + _EXCERPT])
+                    yield LineMatch(name, number, found.start() + 1, line[start : start + _EXCERPT])
 
 
-def _left(deadline: float) -> float:
+def _seconds_left(deadline: float) -> float:
     # To `regex`, a negative timeout means none.
     if (seconds := deadline - time.monotonic()) <= 0:
         raise TimeoutError

@@ -15,7 +15,7 @@ MAX_BYTES = 50_000_000
 # Under a toolkit's default `max_output`, with room for JSON's escapes.
 PAGE_CHARACTERS = 20_000
 _SKIPPED = {".git", ".hg", ".svn", ".venv", "__pycache__", "node_modules"}
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_UTF16_AND_UTF32_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 class Root:
@@ -36,7 +36,7 @@ class Root:
             yield self._resolve(path, follow)
         except FileNotFoundError:
             raise ToolError(
-                f"There is no {path!r}.", code="not_found", suggestion=self._nearest(path)
+                f"There is no {path!r}.", code="not_found", suggestion=self._suggest_path(path)
             ) from None
         except OSError as error:
             # The error's own text holds the host's absolute path.
@@ -65,7 +65,7 @@ class Root:
         """The path as the model sees it."""
         return os.fsencode(real.relative_to(self.folder).as_posix()).decode(errors="replace")
 
-    def _nearest(self, path: str) -> str:
+    def _suggest_path(self, path: str) -> str:
         files = [self.name(file) for file in itertools.islice(walk(self.folder), 2000)]
         base = Path(path).name.casefold()
         close = [file for file in files if Path(file).name.casefold() == base]
@@ -108,7 +108,7 @@ def read_bytes(real: Path, path: str, limit: int = MAX_BYTES) -> bytes:
 def read_text(real: Path, path: str) -> tuple[str, str]:
     """A UTF-8 file's BOM, if it has one, and the text after it."""
     data = read_bytes(real, path)
-    if data.startswith(_WIDE_MARKS):
+    if data.startswith(_UTF16_AND_UTF32_BOMS):
         cause = "it starts with the byte-order mark of UTF-16 or UTF-32"
     elif b"\0" in data:
         cause = "it has NUL bytes, so it is binary or UTF-16"

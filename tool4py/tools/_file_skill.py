@@ -21,11 +21,25 @@ Neither a change nor a deletion can be undone."""
 def file_skill(
     root: str | os.PathLike[str], *, read_only: bool = False, requires_approval: bool = False
 ) -> Skill:
-    """The file tools, confined to the folder `root`.
+    """Make a skill that works with the files in one folder.
 
     Args:
-        read_only: Give just those that read.
-        requires_approval: Each call that would change something waits for approval.
+        root: The folder that the tools are confined to.
+        read_only: Whether to include only the tools that read.
+        requires_approval: Whether each call that would change something waits for approval.
+
+    Returns:
+        The skill ``files``: the file tools and a guide.
+
+    Raises:
+        DefinitionError: `root` is not a folder.
+
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.tools import file_skill
+        >>> toolkit = Toolkit([file_skill(".", read_only=True)])
+        >>> [tool.name for tool in toolkit.tools()]
+        ['read_file', 'list_files', 'find_files', 'search_files']
     """
     reading: list[Tool[Any]] = [ReadFile(root), ListFiles(root), FindFiles(root), SearchFiles(root)]
     if read_only:

@@ -16,7 +16,7 @@ from tool4py import Tool, ToolError, ToolParam, param
 from ._file_root import Root, read_text, require_regular, with_lf
 
 # Two edits of one file would otherwise both start from the old text, and one would be lost.
-_CHANGING = threading.Lock()
+_WRITE_LOCK = threading.Lock()
 _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 
 
@@ -28,7 +28,7 @@ def _make_folders(real: Path) -> None:
         raise NotADirectoryError(errno.ENOTDIR, "a part of it is a file, not a folder") from None
 
 
-def _replace(real: Path, path: str, data: bytes) -> bool:
+def _write_atomically(real: Path, path: str, data: bytes) -> bool:
     """Write a file so that a reader sees all of it or none, and say whether it is new."""
     old = real.lstat() if os.path.lexists(real) else None
     if old:
@@ -39,21 +39,21 @@ def _replace(real: Path, path: str, data: bytes) -> bool:
                 f"{path!r} is read-only.", code="read_only", suggestion="Write to another path."
             )
     _make_folders(real)
-    draft = real.with_name(f".{secrets.token_hex(8)}.tmp")
+    temporary = real.with_name(f".{secrets.token_hex(8)}.tmp")
     mode = 0o600 if old else 0o666
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if old:
             if hasattr(os, "chown"):
                 with contextlib.suppress(OSError):
-                    os.chown(draft, old.st_uid, old.st_gid)
-            draft.chmod(stat.S_IMODE(old.st_mode))
-        os.replace(draft, real)
+                    os.chown(temporary, old.st_uid, old.st_gid)
+            temporary.chmod(stat.S_IMODE(old.st_mode))
+        os.replace(temporary, real)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     return old is None
 
 
@@ -73,7 +73,7 @@ class WriteFileParam(ToolParam):
 
 
 @attrs.frozen
-class Written:
+class WrittenFile:
     path: str
     bytes: int
     created: bool
@@ -89,13 +89,23 @@ class WriteFile(Tool[WriteFileParam]):
     parallel = False
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        """Set the root folder.
+
+        Args:
+            root: The folder that the tool is confined to.
+
+        Raises:
+            DefinitionError: `root` is not a folder.
+        """
         self._root = Root(root)
 
-    def execute(self, params: WriteFileParam) -> Written:
+    def execute(self, params: WriteFileParam) -> WrittenFile:
         _refuse_folder_name(params.path)
         data = params.content.encode()
-        with _CHANGING, self._root.at(params.path) as real:
-            return Written(self._root.name(real), len(data), _replace(real, params.path, data))
+        with _WRITE_LOCK, self._root.at(params.path) as real:
+            return WrittenFile(
+                self._root.name(real), len(data), _write_atomically(real, params.path, data)
+            )
 
 
 class EditFileParam(ToolParam):
@@ -106,13 +116,13 @@ class EditFileParam(ToolParam):
 
 
 @attrs.frozen
-class Edited:
+class EditedFile:
     path: str
     replacements: int
     first_line: int
 
 
-def _with_ends(new: str, old: str, usual: str) -> str:
+def _keep_line_ends(new: str, old: str, usual: str) -> str:
     """Give new lines the ends of those they replace, so that mixed ends stay as they were."""
     ends = re.findall(_LINE_END, old)
     *lines, last = with_lf(new).split("\n")
@@ -133,12 +143,20 @@ class EditFile(Tool[EditFileParam]):
     parallel = False
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        """Set the root folder.
+
+        Args:
+            root: The folder that the tool is confined to.
+
+        Raises:
+            DefinitionError: `root` is not a folder.
+        """
         self._root = Root(root)
 
-    def execute(self, params: EditFileParam) -> Edited:
+    def execute(self, params: EditFileParam) -> EditedFile:
         passage = re.compile(_LINE_END.join(map(re.escape, with_lf(params.old_text).split("\n"))))
-        with _CHANGING, self._root.at(params.path) as real:
-            mark, text = read_text(real, params.path)
+        with _WRITE_LOCK, self._root.at(params.path) as real:
+            bom, text = read_text(real, params.path)
             first = passage.search(text)
             if not first:
                 raise ToolError(
@@ -157,9 +175,11 @@ class EditFile(Tool[EditFileParam]):
                 )
             end = re.search(_LINE_END, text)
             usual = end[0] if end else "\n"
-            text, count = passage.subn(lambda old: _with_ends(params.new_text, old[0], usual), text)
-            _replace(real, params.path, (mark + text).encode())
-        return Edited(self._root.name(real), count, line)
+            text, count = passage.subn(
+                lambda old: _keep_line_ends(params.new_text, old[0], usual), text
+            )
+            _write_atomically(real, params.path, (bom + text).encode())
+        return EditedFile(self._root.name(real), count, line)
 
 
 def _refuse_root(root: Root, real: Path) -> None:
@@ -177,7 +197,7 @@ class MoveFileParam(ToolParam):
 
 
 @attrs.frozen
-class Moved:
+class MovedFile:
     source: str
     destination: str
 
@@ -188,10 +208,18 @@ class MoveFile(Tool[MoveFileParam]):
     parallel = False
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        """Set the root folder.
+
+        Args:
+            root: The folder that the tool is confined to.
+
+        Raises:
+            DefinitionError: `root` is not a folder.
+        """
         self._root = Root(root)
 
-    def execute(self, params: MoveFileParam) -> Moved:
-        with _CHANGING, self._root.at(params.source, follow=False) as source:
+    def execute(self, params: MoveFileParam) -> MovedFile:
+        with _WRITE_LOCK, self._root.at(params.source, follow=False) as source:
             _refuse_root(self._root, source)
             if not stat.S_ISDIR(source.lstat().st_mode):
                 _refuse_folder_name(params.destination)
@@ -210,7 +238,7 @@ class MoveFile(Tool[MoveFileParam]):
                     )
                 _make_folders(destination)
                 source.rename(destination)
-        return Moved(self._root.name(source), self._root.name(destination))
+        return MovedFile(self._root.name(source), self._root.name(destination))
 
 
 class DeleteFileParam(ToolParam):
@@ -218,7 +246,7 @@ class DeleteFileParam(ToolParam):
 
 
 @attrs.frozen
-class Deleted:
+class DeletedFile:
     deleted: str
 
 
@@ -228,10 +256,18 @@ class DeleteFile(Tool[DeleteFileParam]):
     parallel = False
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        """Set the root folder.
+
+        Args:
+            root: The folder that the tool is confined to.
+
+        Raises:
+            DefinitionError: `root` is not a folder.
+        """
         self._root = Root(root)
 
-    def execute(self, params: DeleteFileParam) -> Deleted:
-        with _CHANGING, self._root.at(params.path, follow=False) as real:
+    def execute(self, params: DeleteFileParam) -> DeletedFile:
+        with _WRITE_LOCK, self._root.at(params.path, follow=False) as real:
             _refuse_root(self._root, real)
             if not stat.S_ISDIR(real.lstat().st_mode):
                 real.unlink()
@@ -243,4 +279,4 @@ class DeleteFile(Tool[DeleteFileParam]):
                 )
             else:
                 real.rmdir()
-        return Deleted(self._root.name(real))
+        return DeletedFile(self._root.name(real))

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,25 +11,27 @@ from urllib.parse import urlsplit
 import attrs
 
 from tool4py import DefinitionError, Image, Text, Tool, ToolError, ToolParam, param
-from tool4py._extras import require
+from tool4py.extend import declare_secrets, require
 
 from ._file_root import Root, read_bytes
 from ._image_types import image_type
 
+_MAX_REASON = 500
 
-class _Api:
-    """One server and its key, with the SDK's errors put in words for a model."""
+
+class _ImageApi:
+    """One server and its key, with the SDK's errors turned into `ToolError`."""
 
     def __init__(self, base_url: str | None, api_key: str | None, timeout: float) -> None:
         self._sdk = require("openai", "openai")
         self._httpx = require("httpx2", "openai")
         url = urlsplit(base_url or "https://api.openai.com")
         official = (url.scheme, url.hostname) == ("https", "api.openai.com")
-        self._key = api_key or (os.environ.get("OPENAI_API_KEY") if official else None)
-        if official and not self._key:
-            raise DefinitionError("give api_key, or set OPENAI_API_KEY")
+        self.key = api_key or (os.environ.get("OPENAI_API_KEY") if official else None)
+        if official and not self.key:
+            raise DefinitionError("there is no API key; pass api_key, or set OPENAI_API_KEY")
         # Given no key, the SDK would send the one that is meant for its own host.
-        key = self._key or "none"
+        key = self.key or "none"
         if not (key.isascii() and key.isprintable()):
             raise DefinitionError("the API key is not one line of ASCII; look for a line break")
         headers = {"Authorization": f"Bearer {key}"}
@@ -52,7 +55,7 @@ class _Api:
         except self._sdk.APIStatusError as error:
             if not repeatable and error.status_code >= 500:
                 raise _maybe_billed(f"answered HTTP {error.status_code}") from None
-            raise self._refusal(error) from None
+            raise self._status_error(error) from None
         except self._sdk.APIConnectionError as error:
             unsent = isinstance(
                 error.__cause__, (self._httpx.ConnectError, self._httpx.ConnectTimeout)
@@ -66,22 +69,28 @@ class _Api:
                 retryable=True,
             ) from None
 
-    def _refusal(self, error: Any) -> ToolError:
+    def _status_error(self, error: Any) -> ToolError:
         message = f"The image service answered HTTP {error.status_code}"
         if error.status_code in (401, 403):
             # These replies quote parts of the key.
             suggestion = "Tell the user to check the API key and its access to the model."
             return ToolError(f"{message}.", code="unauthorized", suggestion=suggestion)
         reason = str(error.body.get("message", "")) if isinstance(error.body, dict) else ""
-        if self._key:
-            reason = reason.replace(self._key, "[redacted]")
-        passing = error.status_code == 429 or error.status_code >= 500
+        temporary = error.status_code == 429 or error.status_code >= 500
         return ToolError(
-            f"{message}: {reason[:500] or 'no reason given'}",
-            code="unavailable" if passing else "refused",
-            suggestion="Try again later." if passing else "Change the request, or tell the user.",
-            retryable=passing,
+            f"{message}: {self._truncate(reason) or 'no reason given'}",
+            code="unavailable" if temporary else "refused",
+            suggestion="Try again later." if temporary else "Change the request, or tell the user.",
+            retryable=temporary,
         )
+
+    def _truncate(self, reason: str) -> str:
+        """Never stop in the middle of the key: the toolkit redacts it only if it is whole."""
+        end = _MAX_REASON
+        for match in re.finditer(re.escape(self.key), reason) if self.key else ():
+            if match.start() < _MAX_REASON < match.end():
+                end = match.end()
+        return reason[:end]
 
 
 def _maybe_billed(event: str) -> ToolError:
@@ -120,14 +129,22 @@ class AnalyzeImage(Tool[AnalyzeImageParam]):
         max_bytes: int = 7_000_000,
         timeout: float = 120,
     ) -> None:
-        """
+        """Set the vision model, and the folder that it may be shown.
+
         Args:
-            root: The folder whose images may be uploaded. Without it, only URLs are taken.
+            model: The server's name for a vision model.
+            root: The folder whose images may be uploaded. Without it, only URLs are accepted.
             base_url: Another server that speaks this API. It is never sent the environment's key.
+            api_key: The key. For OpenAI's own server, the default is ``OPENAI_API_KEY``.
             max_bytes: The largest file to upload.
             timeout: Seconds that the server may stay silent.
+
+        Raises:
+            DefinitionError: The key is missing or malformed, or `root` is not a folder.
+            ModuleNotFoundError: The ``openai`` extra is not installed.
         """
-        self._api = _Api(base_url, api_key, timeout)
+        self._api = _ImageApi(base_url, api_key, timeout)
+        declare_secrets(self, self._api.key, errors_only=True)
         self._model = model
         self._root = None if root is None else Root(root)
         self._max_bytes = max_bytes
@@ -200,12 +217,20 @@ class GenerateImage(Tool[GenerateImageParam]):
         api_key: str | None = None,
         timeout: float = 300,
     ) -> None:
-        """
+        """Set the image model.
+
         Args:
+            model: The server's name for an image model.
             base_url: Another server that speaks this API. It is never sent the environment's key.
+            api_key: The key. For OpenAI's own server, the default is ``OPENAI_API_KEY``.
             timeout: Seconds that the server may stay silent.
+
+        Raises:
+            DefinitionError: The key is missing or malformed.
+            ModuleNotFoundError: The ``openai`` extra is not installed.
         """
-        self._api = _Api(base_url, api_key, timeout)
+        self._api = _ImageApi(base_url, api_key, timeout)
+        declare_secrets(self, self._api.key, errors_only=True)
         self._model = model
 
     def execute(self, params: GenerateImageParam) -> Image | Text:

@@ -18,7 +18,7 @@ from tool4py import DefinitionError, Skill, Tool, ToolError, ToolParam, param
 P = TypeVar("P", bound=ToolParam)
 
 # Not the whole disk, which holds keys and Unix sockets: a read-only mount shuts off neither.
-_SYSTEM = (
+_SYSTEM_PATHS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
     *("/etc/alternatives", "/etc/fonts", "/etc/ld.so.cache", "/etc/localtime"),
 )
@@ -27,8 +27,8 @@ _DRAIN_SECONDS = 1
 
 
 @attrs.frozen
-class Outcome:
-    """How a process ended, what it printed, and how many bytes that was before any cut."""
+class ProcessResult:
+    """How a process ended, what it printed, and how many bytes that was before truncation."""
 
     exit_code: int
     stdout: str
@@ -37,7 +37,7 @@ class Outcome:
     stderr_bytes: int
 
 
-class _Capture:
+class _OutputBuffer:
     """The start and the end of a stream, in bounded memory."""
 
     def __init__(self, limit: int) -> None:
@@ -57,8 +57,10 @@ class _Capture:
 
     def text(self) -> str:
         kept, half = self._kept, self._limit // 2
-        if cut := self.total - len(kept):
-            note = f"\n[{cut} of {self.total} bytes cut: write to a file and read it in parts]\n"
+        if dropped := self.total - len(kept):
+            note = (
+                f"\n[{dropped} of {self.total} bytes cut: write to a file and read it in parts]\n"
+            )
             kept = kept[:half] + note.encode() + kept[half:]
         return kept.decode(errors="backslashreplace")
 
@@ -69,7 +71,7 @@ def _bubblewrap(root: Path) -> list[str]:
         raise DefinitionError("sandbox=True needs Linux and bubblewrap: apt install bubblewrap")
     line = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     line += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-    for path in dict.fromkeys([*_SYSTEM, sys.base_prefix, sys.prefix]):
+    for path in dict.fromkeys([*_SYSTEM_PATHS, sys.base_prefix, sys.prefix]):
         line += ["--ro-bind-try", path, path]
     line += ["--bind", str(root), str(root), "--chdir", str(root)]
     line += ["--remount-ro", "/proc", "--remount-ro", "/", "--"]
@@ -82,7 +84,7 @@ def _bubblewrap(root: Path) -> list[str]:
     return line
 
 
-class _Runner(Tool[P]):
+class _ProcessTool(Tool[P]):
     requires_approval = True
     # Calls share one folder, and a later one often reads what an earlier one wrote.
     parallel = False
@@ -101,10 +103,10 @@ class _Runner(Tool[P]):
 
         Args:
             root: The working folder.
-            sandbox: Run in bubblewrap. Without it, nothing confines the process.
+            sandbox: Whether to run in bubblewrap. Without it, nothing confines the process.
             time_limit: Seconds after which the process group is killed.
-            max_output: Bytes kept of each of stdout and stderr.
-            env: More variables. The process, and so the model, can read them.
+            max_output: The bytes to keep of each of stdout and stderr.
+            env: More environment variables. The process, and so the model, can read them.
             requires_approval: Whether each call waits for approval.
 
         Raises:
@@ -154,8 +156,8 @@ class _Runner(Tool[P]):
                 "If the working folder is gone, tell the user.",
             ) from error
 
-    async def _run(self, *command: str) -> Outcome:
-        out, err = _Capture(self._max_output), _Capture(self._max_output)
+    async def _run(self, *command: str) -> ProcessResult:
+        out, err = _OutputBuffer(self._max_output), _OutputBuffer(self._max_output)
         with self._start(*command) as process:
             assert process.stdout and process.stderr
             async with anyio.create_task_group() as readers:
@@ -178,21 +180,21 @@ class _Runner(Tool[P]):
                 code="timeout",
                 suggestion="Check what was done, then do the rest in smaller steps.",
             )
-        return Outcome(process.returncode, out.text(), err.text(), out.total, err.total)
+        return ProcessResult(process.returncode, out.text(), err.text(), out.total, err.total)
 
 
 class RunShellParam(ToolParam):
     command: str = param("A POSIX sh command line, such as: ls -l | head")
 
 
-class RunShell(_Runner[RunShellParam]):
+class RunShell(_ProcessTool[RunShellParam]):
     """Run a shell command in the working folder, and get its exit code and output.
 
     Use it to build, test or run programs. Do not use it for servers or for programs that ask for
     input. Each call is a new shell: cd, variables and background jobs do not carry over.
     """
 
-    async def execute(self, params: RunShellParam) -> Outcome:
+    async def execute(self, params: RunShellParam) -> ProcessResult:
         return await self._run("/bin/sh", "-c", "--", params.command)
 
 
@@ -200,14 +202,14 @@ class RunPythonParam(ToolParam):
     code: str = param("A whole Python program, which prints what you want to see")
 
 
-class RunPython(_Runner[RunPythonParam]):
+class RunPython(_ProcessTool[RunPythonParam]):
     """Run a Python program in the working folder, and get its exit code and what it prints.
 
     Use it to process data or files. Do not use it for servers or for programs that ask for input.
     Each call is a new interpreter: files carry over, variables and imports do not.
     """
 
-    async def execute(self, params: RunPythonParam) -> Outcome:
+    async def execute(self, params: RunPythonParam) -> ProcessResult:
         # Unbuffered, so that what was printed before a timeout is not lost.
         return await self._run(sys.executable, "-u", "-X", "utf8", "-c", params.code)
 
@@ -230,7 +232,30 @@ def shell_skill(
     env: Mapping[str, str] | None = None,
     requires_approval: bool = True,
 ) -> Skill:
-    """``run_shell`` and ``run_python`` with a guide. The arguments are those of ``RunShell``."""
+    """Make a skill that runs shell commands and Python programs.
+
+    Args:
+        root: The working folder.
+        sandbox: Whether to run in bubblewrap. Without it, nothing confines the process.
+        time_limit: Seconds after which the process group is killed.
+        max_output: The bytes to keep of each of stdout and stderr.
+        env: More environment variables. The process, and so the model, can read them.
+        requires_approval: Whether each call waits for approval.
+
+    Returns:
+        The skill ``shell``: `RunShell`, `RunPython` and a guide.
+
+    Raises:
+        DefinitionError: A setting is wrong, or the sandbox cannot be made.
+
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.tools import shell_skill
+        >>> toolkit = Toolkit([shell_skill(".")])
+        >>> result = toolkit.sync.call("run_shell", {"command": "echo hello"})
+        >>> toolkit.sync.approve(result.suspension.ticket).data["stdout"].strip()
+        'hello'
+    """
     tools = [
         kind(
             root,

@@ -7,7 +7,7 @@ import anyio
 import attrs
 
 from tool4py import DefinitionError, Tool, ToolError, ToolParam, param
-from tool4py._extras import require
+from tool4py.extend import declare_secrets, require
 
 # Slack cuts a longer text, and still answers "ok".
 _MAX_TEXT = 40_000
@@ -48,10 +48,15 @@ class SendSlack(Tool[SendSlackParam]):
     requires_approval = True
 
     def __init__(self, webhook_url: str, *, timeout: float = 30) -> None:
-        """
+        """Set the channel, by its incoming webhook.
+
         Args:
-            webhook_url: A secret, since whoever has it can post.
+            webhook_url: The webhook's URL. It is a secret, since whoever has it can post.
             timeout: Seconds for the whole request.
+
+        Raises:
+            DefinitionError: The URL is not a valid http or https URL.
+            ModuleNotFoundError: The ``web`` extra is not installed.
         """
         self._httpx = require("httpx2", "web")
         try:
@@ -59,10 +64,11 @@ class SendSlack(Tool[SendSlackParam]):
         except self._httpx.InvalidURL:
             url = None
         if url is None or url.scheme not in ("http", "https") or not url.host:
-            raise DefinitionError("webhook_url is not an http or https URL on one line")
+            raise DefinitionError("webhook_url must be an http or https URL on one line")
         self._url = webhook_url
-        self._tls = self._httpx.create_ssl_context()
-        self._seconds = timeout
+        declare_secrets(self, webhook_url)
+        self._ssl_context = self._httpx.create_ssl_context()
+        self._time_limit = timeout
 
     async def execute(self, params: SendSlackParam) -> SentSlack:
         # Unescaped, <!channel> would notify everyone and <url|label> would disguise a link.
@@ -90,20 +96,20 @@ class SendSlack(Tool[SendSlackParam]):
                 suggestion="Ask the user before sending it again.",
             ) from None
         if not response.is_success:
-            raise _refusal(response)
+            raise _status_error(response)
         return SentSlack(sent=True)
 
     async def _post(self, payload: dict[str, object]) -> Any:
         # A bare transport, because httpx2's client logs each URL.
-        with anyio.fail_after(self._seconds):
-            async with self._httpx.AsyncHTTPTransport(verify=self._tls) as transport:
+        with anyio.fail_after(self._time_limit):
+            async with self._httpx.AsyncHTTPTransport(verify=self._ssl_context) as transport:
                 request = self._httpx.Request("POST", self._url, json=payload)
                 response = await transport.handle_async_request(request)
                 await response.aread()
         return response
 
 
-def _refusal(response: Any) -> ToolError:
+def _status_error(response: Any) -> ToolError:
     reason = f" ({response.text})" if response.text in _REASONS else ""
     message = f"Slack answered HTTP {response.status_code}{reason}."
     if response.status_code == 429:

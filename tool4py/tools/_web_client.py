@@ -1,7 +1,6 @@
 """One guarded HTTP exchange, which every web tool goes through."""
 
 import codecs
-import json
 import re
 import socket
 import ssl
@@ -9,21 +8,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from ipaddress import ip_network
 from typing import Any
-from urllib.parse import quote
 
 import anyio
 import attrs
 
 from tool4py import DefinitionError, ToolError
-from tool4py._extras import require
+from tool4py.extend import require
 
 from ._web_addresses import is_allowed
 
 MAX_REDIRECTS = 10
-READS = ("GET", "HEAD")
+READ_METHODS = ("GET", "HEAD")
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16le",
     codecs.BOM_UTF16_BE: "utf-16be",
@@ -34,7 +32,7 @@ _MAY_HAVE_ACTED = "The server may have acted. Check that before you repeat a cha
 
 
 @attrs.frozen
-class Reply:
+class WebResponse:
     """The last response of an exchange, read whole."""
 
     url: str
@@ -55,7 +53,7 @@ class Reply:
             return None
 
 
-class Client:
+class WebClient:
     """Sends requests within a host's rules. It keeps no connection and no cookie."""
 
     def __init__(
@@ -70,51 +68,57 @@ class Client:
     ) -> None:
         self._httpx = require("httpx2", "web")
         if isinstance(origins, str) or isinstance(networks, str):
-            raise DefinitionError("give origins and networks as lists, even of one")
-        self.origins = None if origins is None else sorted(map(self._read_origin, origins))
+            raise DefinitionError(
+                "origins and allow_networks must be lists, not strings; "
+                'pass a list such as ["https://example.com"] or ["10.1.0.0/16"]'
+            )
+        self.origins = None if origins is None else sorted(map(self._parse_origin, origins))
         try:
             self._networks = [ip_network(network) for network in networks]
         except ValueError as error:
-            raise DefinitionError(f"allow_networks: {error}") from None
-        self._credentials = {self._read_origin(k): dict(v) for k, v in credentials.items()}
+            raise DefinitionError(f"allow_networks has an invalid network: {error}") from None
+        self._credentials = {self._parse_origin(k): dict(v) for k, v in credentials.items()}
         for origin, headers in self._credentials.items():
             if origin not in (self.origins or ()):
-                raise DefinitionError(f"there are credentials for {origin}, which is not allowed")
+                raise DefinitionError(
+                    f"there are credentials for {origin}, which is not in origins; add it there"
+                )
             for name, value in headers.items():
                 if not (value and HEADER_NAME.fullmatch(name) and HEADER_VALUE.fullmatch(value)):
                     raise DefinitionError(
                         f"a credential for {origin} is empty or is not a valid header; "
                         "look for a line break or a space at its end"
                     )
-        self._secrets = _spellings(v for h in self._credentials.values() for v in h.values())
         self._max_bytes = max_bytes
         self._time_limit = time_limit
         self._ssl = ssl_context or self._httpx.create_ssl_context()
 
-    def redact(self, text: str) -> str:
-        """Hide the credentials, which a server may echo."""
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
+    def secrets(self) -> set[str]:
+        """The credentials, which a server may echo, for the tool to declare."""
+        values = [value for headers in self._credentials.values() for value in headers.values()]
+        # The last word of "Bearer abc" is a secret by itself.
+        parts = {part for value in values for part in (value, value.split()[-1])}
+        # A short value, such as an API's version, would match by chance.
+        return {part for part in parts if len(part) >= _SHORTEST_SECRET}
 
     @contextmanager
     def deadline(self, method: str) -> Iterator[None]:
-        """Cap the total time, since a timeout for each read never ends a slow drip."""
+        """Cap the total time, since a timeout for each read never ends a slow response."""
         with anyio.move_on_after(self._time_limit) as scope:
             yield
         if scope.cancelled_caught:
             raise ToolError(
                 f"There was no complete answer within {self._time_limit:g} seconds.",
                 code="timeout",
-                suggestion="Try again later." if method in READS else _MAY_HAVE_ACTED,
-                retryable=method in READS,
+                suggestion="Try again later." if method in READ_METHODS else _MAY_HAVE_ACTED,
+                retryable=method in READ_METHODS,
             )
 
     async def send(
         self, method: str, url: str, headers: Iterable[tuple[str, str]] = (), body: bytes = b""
-    ) -> Reply:
+    ) -> WebResponse:
         """Send a request and follow its redirects, checking each one. Call it in `deadline`."""
-        writes = method not in READS
+        writes = method not in READ_METHODS
         redirects: list[int] = []
         try:
             return await self._follow(method, url, headers, body, redirects)
@@ -135,10 +139,7 @@ class Client:
             code, suggestion = "outcome_unknown", _MAY_HAVE_ACTED
         # Raised out here so that it does not carry the cause, which is not redacted.
         raise ToolError(
-            self.redact(message),
-            code=code,
-            suggestion=suggestion,
-            retryable=code == "request_failed",
+            message, code=code, suggestion=suggestion, retryable=code == "request_failed"
         )
 
     async def _follow(
@@ -148,7 +149,7 @@ class Client:
         given: Iterable[tuple[str, str]],
         body: bytes,
         redirects: list[int],
-    ) -> Reply:
+    ) -> WebResponse:
         url = self._httpx.URL(start)
         headers = self._httpx.Headers(list(given))
         headers.update(self._credentials.get(_origin(url), {}))
@@ -200,10 +201,13 @@ class Client:
         sent.update(headers)
         sent["host"] = url.netloc.decode()
 
-        async def to(address: str, patience: float | None) -> Any:
+        async def send_to(address: str, connect_timeout: float | None) -> Any:
             # The URL names the checked address, so no second look-up can give another.
             # The certificate is still checked against the name.
-            extensions = {"sni_hostname": url.raw_host.decode(), "timeout": {"connect": patience}}
+            extensions = {
+                "sni_hostname": url.raw_host.decode(),
+                "timeout": {"connect": connect_timeout},
+            }
             request = self._httpx.Request(
                 method,
                 url.copy_with(host=address),
@@ -216,12 +220,12 @@ class Client:
         *others, last = await self._resolve(url)
         for address in others:
             try:
-                return await to(address, _CONNECT_SECONDS)
+                return await send_to(address, _CONNECT_SECONDS)
             except (self._httpx.ConnectError, self._httpx.ConnectTimeout):
                 continue
-        return await to(last, None)
+        return await send_to(last, None)
 
-    async def _read(self, url: Any, response: Any) -> Reply:
+    async def _read(self, url: Any, response: Any) -> WebResponse:
         body = bytearray()
         # httpx2 decompresses in bounded pieces, so a bomb is stopped before it is in memory.
         async with aclosing(response.aiter_bytes()) as chunks:
@@ -235,11 +239,13 @@ class Client:
                         suggestion="Ask for a smaller resource. Do not repeat a change.",
                     )
         # As in a browser, a byte-order mark outranks the header, often a server's default.
-        marked = (name for mark, name in _MARKS.items() if body.startswith(mark))
+        marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if body.startswith(mark))
         charset = next(marked, response.charset_encoding)
-        return Reply(str(url), response.status_code, dict(response.headers), charset, bytes(body))
+        return WebResponse(
+            str(url), response.status_code, dict(response.headers), charset, bytes(body)
+        )
 
-    def _read_origin(self, text: str) -> str:
+    def _parse_origin(self, text: str) -> str:
         try:
             url = self._httpx.URL(text)
             if _is_web(url) and url.raw_path == b"/" and "*" not in text:
@@ -248,12 +254,13 @@ class Client:
             pass
         # The text is left out, since it may hold a password.
         raise DefinitionError(
-            "an origin is like https://api.example.com, with no path, wildcard or user name"
+            "an origin is not valid; write it like https://api.example.com, "
+            "with no path, wildcard or user name"
         )
 
 
 def _reason(error: BaseException) -> str:
-    # Under trio, the words of a TLS failure are a few causes down.
+    # Under trio, the message of a TLS failure is a few causes down.
     while not str(error) and (cause := error.__cause__ or error.__context__):
         error = cause
     return str(error) or type(error).__name__
@@ -266,15 +273,3 @@ def _is_web(url: Any) -> bool:
 
 def _origin(url: Any) -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
-
-
-def _spellings(values: Iterable[str]) -> list[str]:
-    # The last word of "Bearer abc" is a secret by itself.
-    secrets = {part for value in values for part in (value, value.split()[-1])}
-    spellings: set[str] = set()
-    for secret in secrets:
-        if len(secret) >= _SHORTEST_SECRET:
-            escaped = json.dumps(secret)[1:-1]
-            spellings |= {secret, escaped, escaped.replace("/", "\\/")}
-            spellings |= {quote(secret), quote(secret, safe="")}
-    return sorted(spellings, key=len, reverse=True)

@@ -8,9 +8,9 @@ import anyio.to_thread
 import attrs
 
 from tool4py import Tool, ToolError, ToolParam, param
-from tool4py._extras import require
+from tool4py.extend import require
 
-from ._web_client import Client, Reply
+from ._web_client import WebClient, WebResponse
 
 PAGE_CHARS = 12_000
 _HTML = ("text/html", "application/xhtml+xml")
@@ -32,15 +32,7 @@ class WebPage:
 
 
 class WebFetch(Tool[WebFetchParam]):
-    """Reads web pages.
-
-    Args:
-        origins: The only ones that may be read. By default, any at a public address.
-        allow_networks: Addresses that may be reached though not public, such as ``10.1.0.0/16``.
-        max_bytes: The largest response, after decompression.
-        time_limit: The time for the whole call, with its redirects.
-        ssl_context: For a private certificate authority.
-    """
+    """Read web pages."""
 
     description = (
         "Read a web page as Markdown, a part at a time. Use it when you have the URL. Do not use "
@@ -59,9 +51,22 @@ class WebFetch(Tool[WebFetchParam]):
         time_limit: float = 30,
         ssl_context: ssl.SSLContext | None = None,
     ) -> None:
+        """Set which pages may be read, and the limits.
+
+        Args:
+            origins: The only origins that may be read. By default, any at a public address.
+            allow_networks: Non-public networks that may be reached, such as ``10.1.0.0/16``.
+            max_bytes: The largest response, after decompression.
+            time_limit: Seconds for the whole call, with its redirects.
+            ssl_context: For a private certificate authority.
+
+        Raises:
+            DefinitionError: An origin or a network is not valid.
+            ModuleNotFoundError: The ``web`` extra is not installed.
+        """
         self._markdownify = require("markdownify", "web")
         self._bs4 = require("bs4", "web")
-        self._client = Client(
+        self._client = WebClient(
             origins=origins,
             networks=allow_networks,
             credentials={},
@@ -72,15 +77,17 @@ class WebFetch(Tool[WebFetchParam]):
 
     async def execute(self, params: WebFetchParam) -> WebPage:
         with self._client.deadline("GET"):
-            reply = await self._client.send("GET", params.url, _ACCEPT)
-            if reply.status >= 300:
+            response = await self._client.send("GET", params.url, _ACCEPT)
+            if response.status >= 300:
                 raise ToolError(
-                    f"{reply.url} answered with status {reply.status}.",
+                    f"{response.url} answered with status {response.status}.",
                     code="http_error",
                     suggestion="Check the URL, or use another source.",
-                    retryable=reply.status == 429 or reply.status >= 500,
+                    retryable=response.status == 429 or response.status >= 500,
                 )
-            title, text = await anyio.to_thread.run_sync(self._read, reply, abandon_on_cancel=True)
+            title, text = await anyio.to_thread.run_sync(
+                self._read, response, abandon_on_cancel=True
+            )
         if params.offset and params.offset >= len(text):
             raise ToolError(
                 f"The page has only {len(text)} characters.",
@@ -89,32 +96,32 @@ class WebFetch(Tool[WebFetchParam]):
             )
         end = params.offset + PAGE_CHARS
         more = end if end < len(text) else None
-        return WebPage(reply.url, title, len(text), more, text[params.offset : end])
+        return WebPage(response.url, title, len(text), more, text[params.offset : end])
 
-    def _read(self, reply: Reply) -> tuple[str | None, str]:
-        kind = reply.media_type
+    def _read(self, response: WebResponse) -> tuple[str | None, str]:
+        kind = response.media_type
         if kind in _HTML:
             try:
-                return self._convert(reply)
+                return self._convert(response)
             except (RecursionError, self._bs4.ParserRejectedMarkup):
                 problem = "is HTML that is too broken or too deeply nested to convert"
         elif kind and not (kind.startswith("text/") or kind.endswith(("json", "xml"))):
             problem = f"is {kind}, not text"
-        elif (text := reply.text()) is None:
-            problem = f"is not valid {reply.charset or 'UTF-8'}"
+        elif (text := response.text()) is None:
+            problem = f"is not valid {response.charset or 'UTF-8'}"
         else:
             return None, text
         raise ToolError(
-            f"{reply.url} {problem}.", code="unreadable", suggestion="Use another source."
+            f"{response.url} {problem}.", code="unreadable", suggestion="Use another source."
         )
 
-    def _convert(self, reply: Reply) -> tuple[str | None, str]:
-        soup = self._bs4.BeautifulSoup(reply.body, "html.parser", from_encoding=reply.charset)
+    def _convert(self, response: WebResponse) -> tuple[str | None, str]:
+        soup = self._bs4.BeautifulSoup(response.body, "html.parser", from_encoding=response.charset)
         for tag in soup(["script", "style", "template", "svg"]):
             tag.extract()
         title = soup.title.extract().get_text(strip=True)[:300] if soup.title else None
         base = soup.find("base", href=True)
-        root = (base and _absolute(reply.url, base["href"])) or reply.url
+        root = (base and _absolute(response.url, base["href"])) or response.url
         for name in ("href", "src"):
             for tag in soup.find_all(attrs={name: True}):
                 tag[name] = _absolute(root, tag[name])

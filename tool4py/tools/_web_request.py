@@ -7,8 +7,9 @@ from typing import Literal
 import attrs
 
 from tool4py import DefinitionError, Tool, ToolError, ToolParam, param
+from tool4py.extend import declare_secrets
 
-from ._web_client import HEADER_NAME, HEADER_VALUE, READS, Client
+from ._web_client import HEADER_NAME, HEADER_VALUE, READ_METHODS, WebClient
 
 # These choose the site, the method or where the message ends, which the guards rely on.
 _RESERVED = {
@@ -49,17 +50,7 @@ class HttpResponse:
 
 
 class HttpRequest(Tool[HttpRequestParam]):
-    """Calls HTTP APIs at the listed origins.
-
-    Args:
-        origins: Where requests may go, such as ``https://api.example.com``.
-        credentials: For an origin, the headers to add. The model never sees them.
-        approve_writes: Methods other than GET and HEAD wait for approval.
-        allow_networks: Addresses that may be reached though not public, such as ``10.1.0.0/16``.
-        max_bytes: The largest response, after decompression.
-        time_limit: The time for the whole call, with its redirects.
-        ssl_context: For a private certificate authority.
-    """
+    """Call HTTP APIs at the listed origins."""
 
     def __init__(
         self,
@@ -72,7 +63,30 @@ class HttpRequest(Tool[HttpRequestParam]):
         time_limit: float = 30,
         ssl_context: ssl.SSLContext | None = None,
     ) -> None:
-        self._client = Client(
+        """Set where requests may go, and their limits.
+
+        Args:
+            origins: Where requests may go, such as ``https://api.example.com``.
+            credentials: For each origin, the headers to add. The model never sees them.
+            approve_writes: Whether methods other than GET and HEAD wait for approval.
+            allow_networks: Non-public networks that may be reached, such as ``10.1.0.0/16``.
+            max_bytes: The largest response, after decompression.
+            time_limit: Seconds for the whole call, with its redirects.
+            ssl_context: For a private certificate authority.
+
+        Raises:
+            DefinitionError: There is no origin, or an origin, network or credential is invalid.
+            ModuleNotFoundError: The ``web`` extra is not installed.
+
+        Example:
+            >>> from tool4py import Toolkit
+            >>> from tool4py.tools import HttpRequest
+            >>> toolkit = Toolkit([HttpRequest(["https://api.example.com"])])
+            >>> request = {"url": "https://api.example.com/orders/1", "method": "DELETE"}
+            >>> toolkit.sync.call("http_request", request).suspension.kind
+            'approval'
+        """
+        self._client = WebClient(
             origins=origins,
             networks=allow_networks,
             credentials=credentials or {},
@@ -82,6 +96,7 @@ class HttpRequest(Tool[HttpRequestParam]):
         )
         if not self._client.origins:
             raise DefinitionError("HttpRequest needs at least one origin")
+        declare_secrets(self, *self._client.secrets())
         self._approve_writes = approve_writes
         self.description = (
             "Send an HTTP request to an API, and get the status, headers and raw body. Use it for "
@@ -90,26 +105,26 @@ class HttpRequest(Tool[HttpRequestParam]):
         )
 
     def needs_approval(self, params: HttpRequestParam) -> bool:
-        writes = params.method not in READS
+        writes = params.method not in READ_METHODS
         return self.requires_approval or (self._approve_writes and writes)
 
     async def execute(self, params: HttpRequestParam) -> HttpResponse:
         headers = [_checked(header) for header in params.headers]
         with self._client.deadline(params.method):
-            reply = await self._client.send(
+            response = await self._client.send(
                 params.method, params.url, headers, params.body.encode()
             )
-        redact, text = self._client.redact, reply.text()
+        text = response.text()
         # Not an error, since the request has had its effect.
-        unreadable = f"The body is left out: it is not {reply.charset or 'UTF-8'} text."
+        unreadable = f"The body is left out: it is not {response.charset or 'UTF-8'} text."
         return HttpResponse(
-            url=redact(reply.url),
-            status=reply.status,
+            url=response.url,
+            status=response.status,
             # A session cookie is as good as the credential that earned it.
-            headers={k: redact(v) for k, v in reply.headers.items() if k != "set-cookie"},
-            total_bytes=len(reply.body),
-            note=redact(unreadable) if text is None else None,
-            body=None if text is None else redact(text),
+            headers={k: v for k, v in response.headers.items() if k != "set-cookie"},
+            total_bytes=len(response.body),
+            note=unreadable if text is None else None,
+            body=text,
         )
 
 

@@ -10,8 +10,9 @@ from urllib.parse import urlencode, urlsplit
 import attrs
 
 from tool4py import DefinitionError, Skill, Tool, ToolError, ToolParam, param
+from tool4py.extend import declare_secrets
 
-from ._web_client import Client
+from ._web_client import WebClient
 from ._web_fetch import WebFetch
 
 _BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
@@ -27,7 +28,7 @@ class WebSearchParam(ToolParam):
 
 
 @attrs.frozen
-class Hit:
+class SearchHit:
     title: str
     url: str
     snippet: str
@@ -36,19 +37,11 @@ class Hit:
 @attrs.frozen
 class SearchResults:
     page: int
-    results: list[Hit]
+    results: list[SearchHit]
 
 
 class WebSearch(Tool[WebSearchParam]):
-    """Searches with one service: give `searxng_url` or `brave_key`.
-
-    Args:
-        searxng_url: Where a SearXNG instance is, such as ``http://localhost:8888``.
-        brave_key: A key for the Brave Search API.
-        max_bytes: The largest response, after decompression.
-        time_limit: The time for the whole call.
-        ssl_context: For a private certificate authority.
-    """
+    """Search the web with SearXNG or Brave."""
 
     description = (
         "Search the web, and get titles, URLs and snippets. Use it to find sources or recent "
@@ -67,13 +60,26 @@ class WebSearch(Tool[WebSearchParam]):
         time_limit: float = 30,
         ssl_context: ssl.SSLContext | None = None,
     ) -> None:
+        """Set the search service: pass either `searxng_url` or `brave_key`.
+
+        Args:
+            searxng_url: The URL of a SearXNG instance, such as ``http://localhost:8888``.
+            brave_key: A key for the Brave Search API.
+            max_bytes: The largest response, after decompression.
+            time_limit: Seconds for the whole call, with its redirects.
+            ssl_context: For a private certificate authority.
+
+        Raises:
+            DefinitionError: Both services or neither are given, or a setting is not valid.
+            ModuleNotFoundError: The ``web`` extra is not installed.
+        """
         if bool(searxng_url) == bool(brave_key):
-            raise DefinitionError("WebSearch needs either searxng_url or brave_key")
+            raise DefinitionError("WebSearch needs exactly one of searxng_url and brave_key")
         self._brave = not searxng_url
         self._url = f"{searxng_url.rstrip('/')}/search" if searxng_url else _BRAVE_URL
         parts = urlsplit(self._url)
         origin = f"{parts.scheme}://{parts.netloc}"
-        self._client = Client(
+        self._client = WebClient(
             origins=[origin],
             # The host chose this one origin, and SearXNG is often on a private address.
             networks=["0.0.0.0/0", "::/0"],
@@ -82,15 +88,16 @@ class WebSearch(Tool[WebSearchParam]):
             time_limit=time_limit,
             ssl_context=ssl_context,
         )
+        declare_secrets(self, *self._client.secrets())
 
     async def execute(self, params: WebSearchParam) -> SearchResults:
         url = f"{self._url}?{urlencode(self._query(params))}"
         with self._client.deadline("GET"):
-            reply = await self._client.send("GET", url, [("accept", "application/json")])
-        if reply.status != 200:
-            raise self._refusal(reply.status)
+            response = await self._client.send("GET", url, [("accept", "application/json")])
+        if response.status != 200:
+            raise self._status_error(response.status)
         try:
-            return SearchResults(params.page, self._hits(json.loads(reply.body)))
+            return SearchResults(params.page, self._hits(json.loads(response.body)))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ToolError(
                 "The search service's answer is not a list of results in JSON.",
@@ -108,7 +115,7 @@ class WebSearch(Tool[WebSearchParam]):
             query = {"format": "json", "pageno": params.page, "time_range": params.within}
         return {"q": params.query} | {k: v for k, v in query.items() if v is not None}
 
-    def _hits(self, answer: Any) -> list[Hit]:
+    def _hits(self, answer: Any) -> list[SearchHit]:
         if self._brave:
             rows, snippet = (answer.get("web") or {}).get("results", []), "description"
         else:
@@ -122,17 +129,17 @@ class WebSearch(Tool[WebSearchParam]):
                 )
 
         def text(value: str | None) -> str:
-            return self._client.redact(html.unescape(value or "") if self._brave else value or "")
+            return html.unescape(value or "") if self._brave else value or ""
 
         return [
-            Hit(text(row.get("title")), self._client.redact(row["url"]), text(row.get(snippet)))
+            SearchHit(text(row.get("title")), row["url"], text(row.get(snippet)))
             for row in rows
             if row.get("url")
         ]
 
-    def _refusal(self, status: int) -> ToolError:
-        passing = status == 429 or status >= 500
-        if passing:
+    def _status_error(self, status: int) -> ToolError:
+        temporary = status == 429 or status >= 500
+        if temporary:
             suggestion = "Try again later."
         elif self._brave:
             suggestion = "Keep to 50 words. If that fails, tell the user to check the Brave key."
@@ -144,7 +151,7 @@ class WebSearch(Tool[WebSearchParam]):
             f"The search service answered with status {status}.",
             code="search_failed",
             suggestion=suggestion,
-            retryable=passing,
+            retryable=temporary,
         )
 
 
@@ -166,13 +173,27 @@ def web_skill(
     origins: Iterable[str] | None = None,
     allow_networks: Iterable[str] = (),
 ) -> Skill:
-    """Make the Web Research skill: `web_search`, `web_fetch` and a guide.
+    """Make a skill that researches on the web. Pass either `searxng_url` or `brave_key`.
 
     Args:
-        searxng_url: Where a SearXNG instance is. Give this or `brave_key`.
+        searxng_url: The URL of a SearXNG instance, such as ``http://localhost:8888``.
         brave_key: A key for the Brave Search API.
-        origins: The only ones that `web_fetch` may reach. By default, any that is public.
-        allow_networks: Addresses that `web_fetch` may reach though they are not public.
+        origins: The only origins that ``web_fetch`` may read. By default, any public one.
+        allow_networks: Non-public networks that ``web_fetch`` may reach.
+
+    Returns:
+        The skill ``web-research``: `WebSearch`, `WebFetch` and a guide.
+
+    Raises:
+        DefinitionError: Both services or neither are given, or a setting is not valid.
+        ModuleNotFoundError: The ``web`` extra is not installed.
+
+    Example:
+        >>> from tool4py import Toolkit
+        >>> from tool4py.tools import web_skill
+        >>> toolkit = Toolkit([web_skill(searxng_url="http://localhost:8888")])
+        >>> [tool.name for tool in toolkit.tools()]
+        ['web_search', 'web_fetch']
     """
     tools: list[Tool[Any]] = [
         WebSearch(searxng_url=searxng_url, brave_key=brave_key),
