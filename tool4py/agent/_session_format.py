@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from .. import DefinitionError, ToolResult
+from .. import DefinitionError, Dialect, ToolResult
 from ._history import History
 from ._model import Usage
 
@@ -78,8 +78,8 @@ def _converter() -> "Converter":
 
     converter = cattrs.Converter(detailed_validation=False)
     # By default cattrs would read 7 as "7", and the text "false" as True.
-    converter.register_structure_hook_func(lambda t: t in (str, int, bool), lambda v, _: v)
-    converter.register_structure_hook(attrs.fields(History).dialect.type, lambda v, _: v)
+    for scalar in (str, int, bool, Dialect | str):
+        converter.register_structure_hook(scalar, lambda value, _: value)
     converter.register_unstructure_hook(ToolResult, _write_result)
     converter.register_structure_hook(ToolResult, lambda stored, _: _read_result(stored))
     for cls, keys in ((Usage, _USAGE_KEYS), (History, _HISTORY_KEYS)):
