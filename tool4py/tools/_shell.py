@@ -28,7 +28,7 @@ _DRAIN_SECONDS = 1
 
 @attrs.frozen
 class ProcessResult:
-    """How a process ended, what it printed, and how many bytes that was before truncation."""
+    """How a process ended, what it printed, and how many bytes that was before any cut."""
 
     exit_code: int
     stdout: str
