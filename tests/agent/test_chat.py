@@ -64,7 +64,7 @@ def test_only_a_yes_approves(talk, answer, paid):
     assert ("Paid." in out, "denied" in out) == (paid, not paid)
 
 
-def test_questions_and_sub_agents(talk):
+def test_questions_and_sub_agents_are_settled_at_the_prompt(talk):
     _, out, _ = talk("go\nBlue.\ny\n", ToolCall("ask"), ToolCall("clerk", {"task": "Pay."}), "Ok.")
     assert "[result] ask: Blue." in out and "[result] clerk: I paid." in out
 

@@ -59,7 +59,7 @@ def read(dialect):
 
 
 @pytest.mark.parametrize("dialect", MODELS)
-def test_it_is_restored_whole(dialect, provider):
+def test_a_format_1_session_is_restored_whole(dialect, provider):
     saved = json.loads(read(dialect))
     session = agent(dialect, provider.url).restore(read(dialect))
     assert session.messages == saved["messages"]
@@ -81,7 +81,7 @@ def test_it_is_restored_whole(dialect, provider):
         ("anthropic", "019162b1b100e47b367ba7753534f91b3e59abddec8c384849102a9bdc928dc4"),
     ],
 )
-def test_it_goes_on(dialect, key, provider):
+def test_a_format_1_session_resumes_with_the_same_keys(dialect, key, provider):
     saved, clerk = json.loads(read(dialect)), agent(dialect, provider.url)
     # The ticket is in a store, whose format has fixtures of its own, so a new one stands in.
     ticket = clerk.toolkit.sync.call("pay", {"cents": 5}).suspension.ticket

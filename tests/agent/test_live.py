@@ -34,7 +34,7 @@ def get_weather(city: str) -> str:
         (Anthropic, "", "max_tokens"),
     ],
 )
-def test_a_question_a_call_and_an_answer(cls, path, limit):
+def test_a_live_model_calls_a_tool_and_answers(cls, path, limit):
     model = cls(MODEL, base_url=URL + path, **{limit: 200})
     agent = Agent(model, Toolkit([get_weather]), max_steps=3)
     events, replies = [], []

@@ -96,7 +96,7 @@ def values(data, key):
         yield from values(inner, key)
 
 
-async def test_every_recording(provider, corpus):
+async def test_every_recording_is_read_and_can_be_replayed(provider, corpus):
     rows = {n: row for n, row in corpus.json("wire/expected.json").items() if row["api"] in APIS}
     assert len(rows) == 17
     for name, row in rows.items():
@@ -255,7 +255,7 @@ async def test_a_stream_cut_mid_call_raises(provider, cls, then):
 
 
 @each_model
-def test_one_model_on_several_loops(provider, cls):
+def test_one_model_works_on_several_loops(provider, cls):
     model = cls("m", base_url=provider.url)
     for backend in ("asyncio", "trio", "asyncio", "asyncio"):
         provider.reply(calling(cls))
@@ -264,7 +264,7 @@ def test_one_model_on_several_loops(provider, cls):
 
 @each_model
 @pytest.mark.parametrize("key", [None, "", "given-key"])
-async def test_the_environments_key_stays_home(provider, cls, key, monkeypatch):
+async def test_the_environments_key_is_not_sent_to_another_server(provider, cls, key, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, "made-up-secret")
     for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
@@ -278,7 +278,7 @@ async def test_the_environments_key_stays_home(provider, cls, key, monkeypatch):
 
 
 @each_model
-async def test_own_client_options_and_images(provider, cls):
+async def test_a_given_client_is_sent_the_options_and_images(provider, cls):
     make = anthropic.AsyncAnthropic if cls is Anthropic else openai.AsyncOpenAI
     async with make(base_url=provider.url, api_key="k") as client:
         with pytest.raises(DefinitionError):

@@ -11,6 +11,7 @@ from tool4py import (
     TicketError,
     ToolCall,
     Toolkit,
+    ToolResult,
     injected,
     param,
     tool,
@@ -100,13 +101,48 @@ def test_a_dump_survives_a_round_trip_and_a_removed_group():
     ("change", "said"),
     [({"version": 2}, "upgrade"), ({"dialect": "anthropic"}, "same API"), ({"usage": 1}, "dump")],
 )
-def test_what_cannot_be_restored(change, said):
+def test_an_incompatible_dump_is_refused(change, said):
     saved = json.loads(agent().session().dump())
     with pytest.raises(DefinitionError, match=said):
         agent().restore(json.dumps(saved | change))
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", "null", None])
-def test_what_is_not_a_dump(text):
+def test_text_that_is_not_a_dump_is_refused(text):
     with pytest.raises(DefinitionError, match="dump"):
         agent().restore(text)
+
+
+async def test_a_session_that_waits_on_an_inner_call_is_restored_and_resumed():
+    @tool
+    async def checkout(toolkit: Toolkit = injected()) -> ToolResult:
+        return await toolkit.call("pay")
+
+    log = []
+    shop = Agent(ScriptedModel(ToolCall("checkout", id="c1"), "Done."), Toolkit([checkout, pay]))
+    session = shop.session(context=[log])
+    [waiting] = (await session.send("go")).pending
+    assert waiting.call.name == "pay"
+
+    saved = session.dump()
+    # Version 0.1 refuses any other key here.
+    assert [*json.loads(saved)["results"][0]["waiting"]] == ["ticket", "kind", "data"]
+    restored = shop.restore(saved, context=[log])
+    assert restored.pending == [waiting] and restored.dump() == saved
+
+    await restored.toolkit.approve(waiting.ticket)
+    assert (await restored.resume()).text == "Done." and log == ["pay"]
+    assert restored.messages[2] == {"role": "tool", "tool_call_id": "c1", "content": "Paid."}
+
+
+def test_stored_values_are_not_coerced():
+    saved = json.loads(agent().session().dump()) | {"text": 7, "done": "false", "steps": "1"}
+    assert json.loads(agent().restore(json.dumps(saved)).dump()) == saved
+
+
+@pytest.mark.parametrize("key", ["messages", "asking", "results", "branch", "steps", "active"])
+def test_a_dump_that_lacks_a_key_is_refused(key):
+    saved = json.loads(agent().session().dump())
+    del saved[key]
+    with pytest.raises(DefinitionError, match="dump"):
+        agent().restore(json.dumps(saved))

@@ -54,7 +54,7 @@ def answers(messages):
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-async def test_a_call_and_an_answer(is_async):
+async def test_a_call_is_run_and_the_model_answers(is_async):
     session, model = start(["Let me see.", ADD], "5.", instructions="Be brief.")
     events = []
 
@@ -75,7 +75,7 @@ async def test_a_call_and_an_answer(is_async):
     assert (await session.resume()).text == "5." and len(model.requests) == 2
 
 
-async def test_sync_and_images():
+async def test_the_blocking_api_sends_images():
     session, _ = start("A cat.")
     assert session.sync.send("What?", images=[Image(b"x")]).text == "A cat."
     assert [part["type"] for part in session.messages[0]["content"]] == ["text", "image_url"]

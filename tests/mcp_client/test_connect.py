@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import anyio
 import pytest
 
 from tool4py import Image, Toolkit
@@ -57,13 +58,13 @@ async def test_a_servers_tools_go_through_the_pipeline_until_it_dies(server):
         ([sys.executable, "-c", "import sys; sys.stdin.read()"], "no answer"),
     ],
 )
-async def test_a_server_that_does_not_start(command, words):
+async def test_a_server_that_does_not_start_raises_connection_error(command, words):
     with pytest.raises(ConnectionError, match=words):
         async with connect(command, timeout=0.5 if words == "no answer" else 60):
             pass
 
 
-async def test_the_reference_servers(needs, tmp_path):
+async def test_the_reference_servers_tools_can_be_called(needs, tmp_path):
     folder = os.environ.get("TOOL4PY_NPM")
     needs(
         folder, "TOOL4PY_NPM does not name a folder where npm installed the MCP reference servers"
@@ -92,3 +93,22 @@ async def test_a_tool4py_servers_error_keeps_its_code(tmp_path):
     )
     async with connect([sys.executable, "-m", "tool4py", "serve", tmp_path / "shop.py"]) as skill:
         assert (await Toolkit([skill]).call("buy")).text == "Error (sold_out): None left."
+
+
+async def test_a_connection_that_dies_does_not_harm_another(server):
+    async with connect(COMMAND) as healthy:
+        async with connect(server) as dying:
+            assert (await Toolkit([dying]).call("die")).error.code == "server_error"
+        assert (await Toolkit([healthy]).call("echo", {"n": 1})).data == {"n": 1}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signal 0 probes a process only on POSIX")
+async def test_the_servers_process_ends_with_a_cancelled_block(tmp_path):
+    pid_file = tmp_path / "pid"
+    command = ["/bin/sh", "-c", 'echo $$ > "$0"; exec "$@"', pid_file, *COMMAND]
+    with anyio.CancelScope() as scope:
+        async with connect(command):
+            scope.cancel()
+            await anyio.sleep_forever()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid_file.read_text()), 0)

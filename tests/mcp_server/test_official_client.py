@@ -52,7 +52,7 @@ async def exercise(client):
 
 
 @pytest.mark.parametrize("mode", REVISIONS)
-async def test_stdio(root, mode, anyio_backend):
+async def test_the_command_serves_over_stdio(root, mode, anyio_backend):
     arguments = ["-m", "tool4py", "serve", f"{TOOLS}:toolkit", "--backend", anyio_backend]
     with anyio.fail_after(30):
         async with Client(process(root, *arguments), mode=mode) as client:
@@ -60,13 +60,13 @@ async def test_stdio(root, mode, anyio_backend):
             await exercise(client)
 
 
-async def test_stdio_through_the_library(root, anyio_backend):
+async def test_the_library_serves_over_stdio(root, anyio_backend):
     with anyio.fail_after(30):
         async with Client(process(root, TOOLS, anyio_backend)) as client:
             await exercise(client)
 
 
-async def test_http(http_server, anyio_backend):
+async def test_the_official_client_is_served_over_http(http_server, anyio_backend):
     with http_server("served_tools.py:toolkit", anyio_backend) as url, anyio.fail_after(30):
         for mode, revision in REVISIONS.items():
             async with Client(url, mode=mode) as client:

@@ -5,7 +5,7 @@ from samples.composition import toolkit
 pytestmark = pytest.mark.anyio
 
 
-async def test_a_chain_over_parallel_branches():
+async def test_a_chain_combines_its_parallel_branches():
     assert (await toolkit.call("quote", {"item": "set"})).data == 103.2
 
 

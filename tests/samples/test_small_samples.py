@@ -19,7 +19,7 @@ def test_an_order_is_refused_then_placed_once(root, capsys):
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_retrieval(tmp_path, encoding, newline):
+def test_the_retrieval_sample_finds_its_passage(tmp_path, encoding, newline):
     text = "Refunds take a week.\n\nThe café opens at nine.\n\n北京的办公室很大。"
     (tmp_path / "faq.md").write_text(text, encoding, newline=newline)
     (tmp_path / "old.txt").write_text("café", "cp1252")
@@ -49,7 +49,7 @@ class StandIn(http.server.BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(body).encode())
 
 
-def test_weather():
+def test_the_weather_sample_gives_a_forecast_or_says_there_is_no_such_city():
     with http.server.HTTPServer(("127.0.0.1", 0), StandIn) as server:
         server.seen = []
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

@@ -25,7 +25,7 @@ def calculate(expression):
         ("factorial(round(2.6))", 6),
     ],
 )
-def test_arithmetic(expression, value):
+def test_an_expression_gives_its_value(expression, value):
     assert calculate(expression).data == {"value": value}
 
 
@@ -43,7 +43,7 @@ def test_arithmetic(expression, value):
         ("invalid_arguments", ["1+" * 500 + "1"]),
     ],
 )
-def test_refusals(code, expressions):
+def test_a_bad_expression_is_refused_with_its_code(code, expressions):
     for expression in expressions:
         assert calculate(expression).error.code == code, expression
 

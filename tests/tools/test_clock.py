@@ -19,7 +19,7 @@ def ask(**arguments):
         (7, "America/New_York", "2024-07-01T19:00:00-04:00", "Monday"),
     ],
 )
-def test_the_time_in_a_zone(monkeypatch, month, zone, time, weekday):
+def test_the_time_is_given_in_the_zone_asked_for(monkeypatch, month, zone, time, weekday):
     now = datetime(2024, month, 1, 23, tzinfo=UTC)
     monkeypatch.setattr(_clock, "datetime", type("Stopped", (), {"now": now.astimezone}))
     assert ask(timezone=zone).data == {

@@ -128,7 +128,7 @@ def test_the_wait_for_a_silent_server_is_limited():
     assert call.result().error.code == "unavailable"
 
 
-def test_nothing_writes(url):
+def test_a_read_only_tool_refuses_every_write(url):
     for sql in [
         "DELETE FROM people",
         "COMMIT; DELETE FROM people",
@@ -166,7 +166,7 @@ def test_writes_are_committed_when_allowed(url):
     assert count(url) == 0
 
 
-def test_values_of_other_types(pg):
+def test_values_of_other_types_become_json(pg):
     sql = "SELECT 1.10, DATE '2024-02-29', 'ab'::bytea, ARRAY[1], repeat('x', 9000)"
     *short, long = query(pg, sql).data["rows"][0]
     assert short == ["1.10", "2024-02-29", "[2 bytes]", [1]]
@@ -211,7 +211,7 @@ def test_paging_does_not_repeat_a_write(url):
     assert rest.data["rows"] == [[12], [13]]
 
 
-def test_extreme_numbers(lite):
+def test_extreme_numbers_do_not_crash_the_tool(lite):
     assert query(lite, "SELECT 1", offset=10**30).error.code == "invalid_arguments"
     assert query(lite, "SELECT $1", 10**30).error.code == "sql_error"
     assert "inf" in query(lite, "SELECT 1e999").text.lower()
@@ -272,7 +272,7 @@ def test_limits_must_be_positive(lite, option):
         QueryDatabase(lite, **{option: 0})
 
 
-def test_describing_many_tables_and_odd_ones(lite):
+def test_many_tables_are_paged_and_odd_ones_are_described(lite):
     with closing(sqlite3.connect(lite.removeprefix("sqlite:///"))) as connection:
         tables = "".join(f"CREATE TABLE t{number} (a);" for number in range(200))
         connection.executescript(f"BEGIN; {tables} COMMIT")

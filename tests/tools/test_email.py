@@ -102,7 +102,7 @@ async def test_sends_text_and_html_once_approved(serve):
 
 
 @pytest.mark.parametrize("mode", ["tls", "none"])
-def test_other_modes(serve, mode):
+def test_the_other_security_modes_deliver(serve, mode):
     assert serve(mode).send().ok
 
 
@@ -196,6 +196,6 @@ def test_a_silent_server_is_given_up_on(security):
         {"sender": "Shop\n <shop@example.com>"},
     ],
 )
-def test_bad_settings(options):
+def test_bad_settings_are_refused(options):
     with pytest.raises(DefinitionError):
         SendEmail("127.0.0.1", **{"sender": "shop@example.com"} | options)

@@ -27,7 +27,7 @@ def call(home):
 
 
 @pytest.mark.anyio
-async def test_a_file_from_birth_to_deletion(home):
+async def test_a_file_can_be_written_edited_moved_and_deleted(home):
     toolkit = Toolkit([file_skill(home)])
     assert (await toolkit.call("write_file", {"path": "a/b", "content": "茶"})).data["created"]
     await toolkit.call("edit_file", {"path": "a/b", "old_text": "茶", "new_text": r"чай\1"})
@@ -39,7 +39,7 @@ async def test_a_file_from_birth_to_deletion(home):
 
 
 @pytest.mark.parametrize("way", ["../home2", "{}", "out", "loop/../out"])
-def test_no_way_out(home, call, way):
+def test_a_path_outside_the_root_is_refused(home, call, way):
     outside = home.parent / "home2"
     (home / "out").symlink_to(outside)
     (home / "loop").symlink_to("loop")
@@ -71,7 +71,7 @@ def test_links_are_not_searched_and_are_deleted_as_links(home, call):
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_files_as_people_save_them(home, call, mark, end):
+def test_an_edit_keeps_the_bom_and_the_line_ends(home, call, mark, end):
     file = home / "ملف"
     file.write_bytes(f"{mark}α{end}茶\f{end}z".encode())
     file.chmod(0o751)
@@ -97,7 +97,7 @@ def test_other_encodings_are_named(home, call, encoding):
     assert "not UTF-8" in call("search_files", query="c").data["skipped"][0]
 
 
-def test_pipes_huge_files_and_read_only_files(home, call, monkeypatch):
+def test_pipes_huge_files_and_read_only_files_are_refused(home, call, monkeypatch):
     os.mkfifo(home / "pipe")
     # Reading the pipe would wait for ever.
     read = Path.read_bytes
@@ -125,12 +125,12 @@ def test_pages_cover_a_file(home, call):
     assert call("read_file", path="src/main.py", start_line=2, max_lines=1).data["content"] == "two"
 
 
-def test_an_image(home, call):
+def test_an_image_is_read_as_an_image(home, call):
     (home / "a.JPG").write_bytes(b"\xff\xd8\xff")
     assert Image(b"\xff\xd8\xff", "image/jpeg") in call("read_file", path="a.JPG").content
 
 
-def test_listing_finding_and_searching(home, call):
+def test_files_are_listed_found_and_searched(home, call):
     (home / "top.py").write_text("TWO")
     (home / ".git").mkdir()
     (home / ".git/x.py").write_text("two")
@@ -156,7 +156,7 @@ def test_costly_patterns_are_stopped(home, call):
         assert call("search_files", query=query, regex=True).error.code == "invalid_pattern"
 
 
-def test_refusals(home, call):
+def test_a_bad_request_is_refused_with_its_code(home, call):
     assert "src/main.py" in call("read_file", path="lib/main.py").error.suggestion
     assert str(home) not in call("read_file", path="src/main.py/x").text
     for old, code in (("t", "ambiguous"), ("four", "no_match")):
@@ -244,7 +244,7 @@ def test_links_are_listed_and_moved_as_links(home, call):
     assert (home / "moved").is_symlink()
 
 
-def test_odd_names(home, call):
+def test_decomposed_and_non_utf8_names_are_found(home, call):
     (home / "cafe\u0301").touch()
     (home / os.fsdecode(b"caf\xe9.txt")).touch()
     assert call("find_files", pattern="caf\u00e9").data["total"] == 1
@@ -263,7 +263,7 @@ def test_utf16_is_named_by_its_mark(home, call):
     assert "byte-order mark" in call("read_file", path="f").text
 
 
-def test_arguments_that_cannot_be_met(home, call):
+def test_arguments_that_cannot_be_met_are_refused(home, call):
     file = "src/main.py"
     (home / "big.png").write_bytes(b"\x89PNG" + bytes(5_000_000))
     assert call("read_file", path="big.png").error.code == "file_too_large"
@@ -291,7 +291,7 @@ def test_the_time_limit_covers_files_with_no_lines(home):
     assert "stopped" in toolkit.sync.call("search_files", {"path": "empty", "query": "a"}).text
 
 
-def test_a_search_that_cannot_read(call, monkeypatch):
+def test_a_search_reports_what_it_cannot_read(call, monkeypatch):
     def fail(path):
         raise error
 

@@ -135,7 +135,7 @@ def test_a_request_that_was_never_sent_can_be_repeated(start_site):
     assert generate(untrusted).error.code == "unreachable" and not untrusted.seen
 
 
-def test_bad_settings(monkeypatch, tmp_path):
+def test_bad_settings_are_refused(monkeypatch, tmp_path):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     with pytest.raises(DefinitionError, match="OPENAI_API_KEY"):
         GenerateImage("brush")

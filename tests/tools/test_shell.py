@@ -56,7 +56,7 @@ def wait_for_child(tmp_path, needs):
 
 
 @pytest.mark.anyio
-async def test_output_and_exit_code(tmp_path, sandbox):
+async def test_a_command_gives_its_output_and_exit_code(tmp_path, sandbox):
     command = r"cat; echo é > a; cat a; printf '\377' >&2; exit 3"
     result = await kit(tmp_path, sandbox=sandbox).call("run_shell", {"command": command})
     assert result.data == {
@@ -69,7 +69,7 @@ async def test_output_and_exit_code(tmp_path, sandbox):
     assert (tmp_path / "a").exists()
 
 
-def test_python(tmp_path, sandbox):
+def test_a_python_program_is_run(tmp_path, sandbox):
     data = python(tmp_path, "import attrs; print('茶'); 1/0", sandbox=sandbox).data
     assert (data["exit_code"], data["stdout"]) == (1, "茶\n")
     assert "ZeroDivisionError" in data["stderr"]
@@ -151,7 +151,7 @@ def test_a_missing_or_broken_sandbox_is_an_error(tmp_path, monkeypatch):
         shell_skill(tmp_path, sandbox=True)
 
 
-def test_bad_input(tmp_path):
+def test_bad_input_is_refused(tmp_path):
     assert shell(tmp_path, "echo \0").error.code == "not_started"
     with pytest.raises(DefinitionError, match="not a folder"):
         shell_skill(tmp_path / "missing")
@@ -168,7 +168,7 @@ def test_other_systems_are_refused(tmp_path, monkeypatch):
         RunShell(tmp_path)
 
 
-def test_how_a_toolkit_must_run_it(tmp_path):
+def test_the_tools_run_alone_and_outlast_their_time_limit(tmp_path):
     tool = RunShell(tmp_path, time_limit=500)
     assert tool.requires_approval
     assert not tool.parallel
@@ -216,7 +216,7 @@ def test_the_sandbox_dies_with_its_host(tmp_path, needs, wait_for_child):
     wait_for_child()
 
 
-def test_what_the_sandbox_has(tmp_path, needs):
+def test_the_sandbox_has_only_what_programs_need(tmp_path, needs):
     need_bubblewrap(needs)
     command = (
         "grep CapEff /proc/self/status; readlink /proc/self/ns/pid; "

@@ -62,7 +62,7 @@ async def test_a_page_becomes_markdown(site):
         ("Чай".encode("utf-8-sig"), "text/html; charset=iso-8859-1"),
     ],
 )
-def test_encodings(site, body, kind):
+def test_a_page_is_decoded_in_its_encoding(site, body, kind):
     assert fetch(site.page("/", body, content_type=kind)).data["content"] == "Чай"
 
 
@@ -84,7 +84,7 @@ def test_what_cannot_be_read_is_named(site):
     assert "404" in fetch(site.url + "/none").text
 
 
-def test_paging(site):
+def test_a_long_page_is_read_in_parts(site):
     url, tool = site.page("/", "a" * PAGE_CHARS + "end"), WebFetch(allow_networks=LOCAL)
     first = call(tool, url=url).data
     last = call(tool, url=url, offset=first["next_offset"]).data
@@ -146,7 +146,7 @@ def test_a_proxy_in_the_environment_is_ignored(site, start_site, monkeypatch):
 
 
 @pytest.mark.parametrize("url", ["ftp://{}", "http://user:pw@{}", "{}", "http://{}x"])
-def test_bad_urls(site, url):
+def test_bad_urls_are_refused(site, url):
     assert fetch(url.format(f"127.0.0.1:{site.port}")).error.code == "invalid_url"
 
 
@@ -167,7 +167,7 @@ def test_size_is_capped_after_decompression(site):
 
 
 @pytest.mark.anyio
-async def test_an_endless_drip_is_ended(site):
+async def test_an_endless_slow_response_times_out(site):
     toolkit = Toolkit([WebFetch(allow_networks=LOCAL, time_limit=0.2)])
     result = await toolkit.call("web_fetch", {"url": site.page("/", status="drip")})
     assert not result.ok and result.error.code == "timeout"
@@ -203,7 +203,7 @@ def test_a_write_waits_for_approval(site):
 
 
 @pytest.mark.parametrize(("status", "then"), [(303, ("GET", b"")), (307, ("POST", b"x"))])
-def test_a_redirected_post(site, status, then):
+def test_a_redirects_status_decides_whether_a_post_is_repeated(site, status, then):
     url = site.page("/", "", status, location="/next")
     call(api(site, approve_writes=False), url=url, method="POST", body="x")
     assert (site.seen[1].command, site.seen[1].body) == then
@@ -223,7 +223,7 @@ def test_a_redirected_write_is_not_reported_as_refused(site, start_site):
         assert error.code == "outcome_unknown" and "303" in error.message
 
 
-def test_the_allow_list(site, start_site):
+def test_only_allowed_origins_are_reached(site, start_site):
     other = start_site()
     for url in other.url, site.page("/", "", 302, location=other.url):
         assert call(api(site), url=url).error.code == "origin_not_allowed"
@@ -276,12 +276,12 @@ def test_an_echoed_credential_is_hidden_in_each_spelling_and_place(site):
         ("A", "é"),
     ],
 )
-def test_bad_headers(site, name, value):
+def test_bad_headers_are_refused(site, name, value):
     result = call(api(site), url=site.url, headers=[{"name": name, "value": value}])
     assert result.error.code == "invalid_header"
 
 
-def test_searxng(site):
+def test_searxng_is_queried_and_its_results_are_read(site):
     row = {"title": "Tea", "url": site.url, "content": "Hot"}
     site.page("/search", {"results": [row, {"title": "An answer", "url": None}]})
     toolkit = Toolkit([web_skill(searxng_url=site.url + "/")])
@@ -301,7 +301,7 @@ def test_searxng(site):
         ('{"results": [], "unresponsive_engines": [["a", "timeout"]]}', 200, "later"),
     ],
 )
-def test_a_failed_search(site, body, status, advice):
+def test_a_failed_search_is_an_error(site, body, status, advice):
     site.page("/search", body, status)
     assert advice in call(WebSearch(searxng_url=site.url), query="tea").error.suggestion
 
@@ -322,7 +322,7 @@ def test_what_brave_would_refuse_is_not_sent(site, monkeypatch):
     assert not site.seen
 
 
-def test_brave(site, start_site, monkeypatch):
+def test_brave_is_queried_and_its_key_is_hidden(site, start_site, monkeypatch):
     row = {"title": "A &amp; B", "url": KEY, "description": KEY}
     url = site.page("/", {"web": {"results": [row]}})
     monkeypatch.setattr("tool4py.tools._web_search._BRAVE_URL", url)
@@ -360,13 +360,13 @@ def test_brave(site, start_site, monkeypatch):
         lambda: WebSearch(brave_key=KEY + "\n"),
     ],
 )
-def test_bad_settings(make):
+def test_bad_settings_are_refused_without_the_key(make):
     with pytest.raises(DefinitionError) as caught:
         make()
     assert KEY[:7] not in str(caught.value)
 
 
-def test_a_missing_extra(monkeypatch):
+def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "httpx2", None)
     with pytest.raises(ModuleNotFoundError, match=r"tool4py\[web\]"):
         WebFetch()

@@ -15,12 +15,12 @@ REFUSED = """
 
 
 @pytest.mark.parametrize("address", REFUSED.split())
-def test_refused(address):
+def test_a_non_public_address_is_refused(address):
     assert not is_allowed(address)
 
 
 @pytest.mark.parametrize("address", ["172.32.0.1", "2600::1", "::ffff:8.0.0.1", "64:ff9b::8.0.0.1"])
-def test_public(address):
+def test_a_public_address_is_allowed(address):
     assert is_allowed(address)
 
 
