@@ -83,3 +83,8 @@ def test_a_secret_is_redacted_from_what_needs_approval_raises(error, caplog):
     errors = [blocking.call("asking", arguments).error, blocking.preview("asking", arguments).error]
     assert KEY not in repr(errors) + caplog.text
     assert errors[0].code in ("tool_error", "internal_error")
+
+
+def test_a_short_secret_is_not_redacted_inside_a_word():
+    result = toolkit_with("o").sync.call("echo", {"how": "error", "text": "Wrong key: o"})
+    assert result.text == "Error (tool_error): Wrong key: [redacted]"

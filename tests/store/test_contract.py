@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 
-from tool4py._store.backend import Row, open_store
+from tool4py._store.backend import Row
+from tool4py._store.locations import open_store
 
 
 def row(ticket, scope="s", key=None, state="waiting", version=0):

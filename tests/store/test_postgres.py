@@ -85,7 +85,7 @@ def test_a_claim_whose_answer_is_lost_runs_its_tool_once(empty_schema, monkeypat
 
 def test_a_forked_child_leaves_its_parents_connection_alone(empty_schema):
     program = (
-        "import os, sys; from tool4py._store.backend import open_store\n"
+        "import os, sys; from tool4py._store.locations import open_store\n"
         "store = open_store(sys.argv[1]); first = store._pool.queue[-1]\n"
         "if not os.fork(): store.prune(0); sys.exit()\n"
         "assert os.wait()[1] == 0 and first.execute('SELECT 1').fetchone() == (1,)"

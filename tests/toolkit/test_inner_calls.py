@@ -120,3 +120,8 @@ async def test_an_inner_call_in_another_store_leaves_the_outer_one_to_the_host(b
     assert (await toolkit.resume(outer.ticket, await other.approve(inner.ticket))).data == {
         "paid": 1
     }
+
+
+def test_an_id_that_is_a_number_is_read_back_as_one():
+    result = ToolResult(ToolCall("a", id=7), "ok", "")
+    assert ToolResult.from_dict(result.to_dict()).call.id == 7

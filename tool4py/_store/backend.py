@@ -1,13 +1,8 @@
 """Where tickets and keys are kept. A store holds rows, and knows nothing of what they mean."""
 
-import os
-import re
 from typing import Protocol
 
 import attrs
-
-from .._errors import DefinitionError
-from .._extras import require
 
 FORMAT = 1
 
@@ -55,29 +50,6 @@ class Store(Protocol):
 
     def prune(self, age: float) -> int:
         """Delete the rows that have been done for this many seconds, and count them."""
-
-
-def open_store(location: str | os.PathLike[str]) -> Store:
-    """Open a store, and make it if there is none.
-
-    Raises:
-        DefinitionError: Something else is there, or a store of a newer format.
-    """
-    path = os.fspath(location)
-    if path.startswith(("postgresql://", "postgres://")):
-        require("psycopg", "postgres")
-        from .postgres import PostgresStore
-
-        return PostgresStore(path)
-    if re.search(r"\w\w://|(^|\s)(host|dbname|password) *=", path):
-        # It is not quoted, since it may hold a password.
-        raise DefinitionError(
-            "store= takes a SQLite file's path, or a URL that starts with postgresql://; "
-            "this is another kind of URL or connection string"
-        )
-    from .sqlite import SqliteStore
-
-    return SqliteStore(path)
 
 
 def too_new(name: str, version: int) -> str:

@@ -18,7 +18,8 @@ import attrs
 
 from .._concurrency.threads import ThreadLimiter
 from .._errors import StoreError, TicketError
-from .backend import Store, open_store
+from .backend import Store
+from .locations import open_store
 from .records import Record, RecordState, from_row, to_row
 
 _T = TypeVar("_T")

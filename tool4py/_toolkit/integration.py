@@ -1,6 +1,6 @@
 """The functions on toolkits that `tool4py.extend` offers to integrations."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import attrs
@@ -19,6 +19,7 @@ from .pipeline.failures import log_exception
 from .pipeline.origins import RemoteCall
 from .pipeline.run import ActiveCall, Run, built_in_class, running_context
 from .progress import Emitter
+from .redaction import Redactor
 from .remote import Approval
 from .toolkit import Toolkit, state_of
 
@@ -130,11 +131,11 @@ def fork_for_caller(toolkit: Toolkit, caller: Toolkit) -> Toolkit:
     return fork
 
 
-def redact(toolkit: Toolkit, value: object) -> Any:
-    """Remove a toolkit's secrets from something that is to leave the process.
+def redact(secrets: Toolkit | Sequence[object], value: object) -> Any:
+    """Remove secrets from something that leaves the process by another way than a tool's result.
 
     Args:
-        toolkit: The toolkit whose secret presets are removed.
+        secrets: A toolkit, for its secret presets, or a list of secrets of any length.
         value: Text, or anything else that a tool may return as data.
 
     Returns:
@@ -143,7 +144,9 @@ def redact(toolkit: Toolkit, value: object) -> Any:
     Raises:
         TypeError: The value cannot be written as JSON.
     """
-    return state_of(toolkit).registry.redactor.data(dump(value))
+    if isinstance(secrets, Toolkit):
+        return state_of(secrets).registry.redactor.data(dump(value))
+    return Redactor().plus([secrets], shortest=1).data(dump(value))
 
 
 def truncate(toolkit: Toolkit, result: ToolResult) -> ToolResult:

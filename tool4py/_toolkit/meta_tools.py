@@ -75,18 +75,18 @@ class _SearchTools(Tool[_SearchParam]):
         return listed or "No tool matches. Try other words."
 
 
-class _ReadFileParam(_MetaParam):
+class _ReadSkillFileParam(_MetaParam):
     skill: str = param("The name of an active skill")
     path: str = param("The file's path in the skill's folder")
     offset: int = param("The character to start at", default=0, ge=0)
 
 
-class _ReadSkillFile(Tool[_ReadFileParam]):
+class _ReadSkillFile(Tool[_ReadSkillFileParam]):
     """Read one of the files that a skill's guide refers to."""
 
     read_only = True
 
-    def execute(self, params: _ReadFileParam) -> object:
+    def execute(self, params: _ReadSkillFileParam) -> object:
         state = params.state
         groups = state.registry.groups
         folders = {name: groups[name].skill.folder for name in sorted(state.active)}

@@ -40,7 +40,7 @@ class Redactor:
     @functools.cached_property
     def _pattern(self) -> re.Pattern[str]:
         longest_first = sorted(self.secrets, key=len, reverse=True)
-        return re.compile("|".join("".join(map(_spellings, each)) for each in longest_first))
+        return re.compile("|".join(map(_pattern_for, longest_first)))
 
     def union(self, other: "Redactor") -> "Redactor":
         return _redactor(self.secrets | other.secrets)
@@ -107,7 +107,7 @@ def declare_secrets(owner: object, *values: object, errors_only: bool = False) -
     Call this in the tool's ``__init__``, and again whenever it gets a new token. The secrets are
     redacted, in their escaped forms too, from this tool's results, errors, progress reports and
     logged exceptions. One of under 8 characters would match by chance, so it is redacted from
-    errors and logs alone.
+    errors and logs alone, and not inside a longer word.
 
     Args:
         owner: The tool that holds the secrets, or an object whose ``@tool`` methods do.
@@ -152,6 +152,12 @@ def _texts(value: object) -> Iterator[str]:
     elif value is not None:
         # A key that was read from a file ends in a line break, which its user will strip.
         yield from (str(value), str(value).strip())
+
+
+def _pattern_for(secret: str) -> str:
+    pattern = "".join(map(_spellings, secret))
+    # A short one, such as the dummy key of a local server, is part of many words.
+    return pattern if len(secret) >= _SHORTEST else rf"(?<![A-Za-z_]){pattern}(?![A-Za-z_])"
 
 
 def _spellings(character: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 import attrs
 
 from tool4py import DefinitionError, ToolError
-from tool4py.extend import require
+from tool4py.extend import redact, require
 
 _DRIVERS = {
     "sqlite": "sqlite",
@@ -204,7 +204,7 @@ class Database:
 
     def _log_connection_error(self, error: BaseException) -> None:
         # This goes straight to the log, so no toolkit redacts it.
-        reason = str(error).replace(self.password, "[redacted]") if self.password else str(error)
+        reason = redact([self.password], str(error))
         logging.getLogger("tool4py").error("no database connection: %s", reason)
 
     def _as_tool_error(self, error: BaseException) -> ToolError:

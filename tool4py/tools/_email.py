@@ -15,7 +15,7 @@ from typing import Literal
 import attrs
 
 from tool4py import DefinitionError, Tool, ToolError, ToolParam, param
-from tool4py.extend import declare_secrets
+from tool4py.extend import declare_secrets, redact
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 # Not every server takes 8-bit bodies.
@@ -196,9 +196,7 @@ class SendEmail(Tool[SendEmailParam]):
 
     def _without_password(self, replies: dict[str, str]) -> dict[str, str]:
         """These go into a successful result, where a toolkit would not redact a short password."""
-        if not self._password:
-            return replies
-        return {to: reply.replace(self._password, "[redacted]") for to, reply in replies.items()}
+        return {to: redact([self._password], reply) for to, reply in replies.items()}
 
 
 def _format_reply(code: int, text: bytes | str) -> str:
