@@ -14,6 +14,8 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 import attrs
 
 from .._errors import DefinitionError
+from .._schema.embedding import embed
+from .._schema.references import DEFS
 from .._schema.values import Schema
 from .composites import Member, RecordShape, Reference, UnionShape, is_hashable
 from .constraints import DeclarationError, constrain
@@ -70,6 +72,7 @@ class Compiler:
     def __init__(self, *, output: bool = False) -> None:
         self._output = output
         self._definitions: dict[str, Shape] = {}
+        self._embedded: dict[str, Schema] = {}
         self._done: list[tuple[Any, Shape]] = []
         self._open: list[tuple[Any, list[Reference]]] = []
         self._names: set[str] = set()
@@ -81,10 +84,18 @@ class Compiler:
         """Run the checks that had to wait for every definition, and give the whole schema."""
         for check in self._checks:
             check()
-        if isinstance(root, Reference):
-            root = self._definitions[root.name]
         definitions = {name: shape.schema for name, shape in self._definitions.items()}
-        return {**root.schema, "$defs": definitions} if definitions else root.schema
+        definitions |= self._embedded
+        schema = root.schema
+        if schema.keys() == {"$ref"}:
+            schema = definitions[schema["$ref"].removeprefix(DEFS)]
+        return {**schema, "$defs": definitions} if definitions else schema
+
+    def embed(self, schema: Schema) -> Schema:
+        """A schema from elsewhere as a part of this one, which takes over its definitions."""
+        part, definitions = embed(schema, self._new_name)
+        self._embedded |= definitions
+        return dict(part)
 
     def shape(self, hint: Any, scope: Scope) -> Shape:
         """The shape of an evaluated annotation."""
@@ -168,7 +179,8 @@ class Compiler:
         for known, references in self._open:
             if known == hint:
                 if not references:
-                    references.append(Reference(self._new_name(hint), self._definitions))
+                    name = self._new_name((get_origin(hint) or hint).__name__)
+                    references.append(Reference(name, self._definitions))
                 return references[0]
         if len(self._open) > _MAX_NESTING:
             raise DeclarationError(
@@ -183,8 +195,8 @@ class Compiler:
         self._done.append((hint, shape))
         return shape
 
-    def _new_name(self, hint: Any) -> str:
-        stem = re.sub(r"\W", "_", (get_origin(hint) or hint).__name__, flags=re.ASCII)
+    def _new_name(self, wanted: str) -> str:
+        stem = re.sub(r"\W", "_", wanted, flags=re.ASCII)
         candidates = itertools.chain([stem], (f"{stem}{n}" for n in itertools.count(2)))
         name = next(name for name in candidates if name not in self._names)
         self._names.add(name)

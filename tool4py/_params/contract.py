@@ -10,11 +10,9 @@ import attrs
 from .._arguments.decoding import Hidden
 from .._arguments.wording import Path, clip, format_path
 from .._errors import MAX_PROBLEMS, DefinitionError, InvalidArguments, Problem
-from .._schema.values import Schema
 from .compiler import Compiler
-from .constraints import DeclarationError, reparsed
+from .constraints import reparsed
 from .copying import copy_params, with_attributes
-from .hints import Scope
 from .shapes import Mismatch, Shape
 from .structs import Field, fields_of, is_record, is_typed_dict
 
@@ -135,12 +133,3 @@ def contract_of(cls: Any, presets: frozenset[str] = frozenset()) -> TypedContrac
 
 def clear_contract_cache() -> None:
     _compiled.cache_clear()
-
-
-def output_schema(annotation: object, scope: Scope) -> Schema | None:
-    """The schema of what `dump` makes of a type, or `None` if there is nothing to say."""
-    compiler = Compiler(output=True)
-    try:
-        return compiler.finish(compiler.shape(annotation, scope)) or None
-    except (DeclarationError, DefinitionError):
-        return None

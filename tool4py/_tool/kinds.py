@@ -13,7 +13,7 @@ import attrs
 
 from .._arguments.decoding import Contract, RawContract
 from .._errors import DefinitionError
-from .._params.contract import contract_of, output_schema
+from .._params.contract import contract_of
 from .._params.fields import ABSENT
 from .._params.hints import (
     Scope,
@@ -23,6 +23,7 @@ from .._params.hints import (
     substitute,
     type_arguments,
 )
+from .._params.output import output_schema
 from .._params.structs import fields_of, is_record
 from .._schema.values import Schema
 from .content import Block
