@@ -8,62 +8,72 @@ import enum
 import functools
 import json
 import numbers
-from collections.abc import Callable, Collection, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from .base import ToolParam
 from .leaves import LEAVES, REGISTERED, dump_float
 from .structs import fields_of, is_record
 
-_Dumper = Callable[[Any], Any]
+Dump = Callable[[Any], Any]
+Rule = tuple[Callable[[type], bool], Callable[[type, Dump], Dump]]
+"""Which classes a rule is for, and how to make their writer from the one for their parts."""
+
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+_cache_clearers: list[Callable[[], None]] = []
 
 
-def dump(value: object) -> Any:
-    """A copy of the value that is made of JSON types alone, without its hidden fields.
+def dump_function(rules: Sequence[Rule]) -> Dump:
+    """Make a function that writes each value by the first rule that is for its class."""
 
-    Raises:
-        TypeError: It holds something that cannot be written as JSON.
-    """
-    cls: Any = type(value)
-    return value if cls in _AS_THEY_ARE else dumper(cls)(value)
+    def dump(value: object) -> Any:
+        cls: Any = type(value)
+        return value if cls in _AS_THEY_ARE else dumper(cls)(value)
+
+    @functools.lru_cache(maxsize=4096)
+    def dumper(cls: type) -> Dump:
+        for base in cls.__mro__:
+            if base in REGISTERED:
+                return functools.partial(_dump_registered, REGISTERED[base].dump, dump)
+        for applies, make in rules:
+            if applies(cls):
+                return make(cls, dump)
+        raise TypeError(
+            f"{cls.__qualname__} cannot be written as JSON; say how with register_type()"
+        )
+
+    _cache_clearers.append(dumper.cache_clear)
+    return dump
 
 
-@functools.lru_cache(maxsize=4096)
-def dumper(cls: type) -> _Dumper:
-    for base in cls.__mro__:
-        if base in REGISTERED:
-            return functools.partial(_dump_registered, REGISTERED[base].dump)
-    for applies, make in _DUMPERS:
-        if applies(cls):
-            return make(cls)
-    raise TypeError(f"{cls.__qualname__} cannot be written as JSON; say how with register_type()")
+def clear_dumper_caches() -> None:
+    for clear in _cache_clearers:
+        clear()
 
 
-def register_dumper(cls: type, write: _Dumper) -> None:
+def register_dumper(cls: type, write: Dump) -> None:
     """Say how one of the library's own classes is written, in a tool's result."""
-    _DUMPERS.insert(0, (_kind(cls), lambda _: write))
+    RULES.insert(0, (is_subclass(cls), lambda *_: write))
 
 
-def _dump_registered(convert: _Dumper, value: object) -> Any:
+def _dump_registered(convert: Dump, dump: Dump, value: object) -> Any:
     return dump(convert(value))
 
 
-def _dump_mapping(mapping: Mapping[Any, Any]) -> dict[str, Any]:
-    return {
-        key if type(key) is str else _dump_key(key): (
+def _mapping_dumper(cls: type, dump: Dump) -> Dump:
+    def dump_key(key: object) -> str:
+        dumped = dump(key)
+        return dumped if isinstance(dumped, str) else json.dumps(dumped)
+
+    return lambda mapping: {
+        key if type(key) is str else dump_key(key): (
             item if type(item) in _AS_THEY_ARE else dump(item)
         )
         for key, item in mapping.items()
     }
 
 
-def _dump_key(key: object) -> str:
-    dumped = dump(key)
-    return dumped if isinstance(dumped, str) else json.dumps(dumped)
-
-
-def _dump_set(items: Set[Any]) -> list[Any]:
+def _dump_set(dump: Dump, items: Set[Any]) -> list[Any]:
     # The order of a set changes from run to run, and schemas must not.
     dumped = [dump(item) for item in items]
     try:
@@ -72,7 +82,7 @@ def _dump_set(items: Set[Any]) -> list[Any]:
         return sorted(dumped, key=json.dumps)
 
 
-def _record_dumper(cls: type) -> _Dumper:
+def _record_dumper(cls: type, dump: Dump) -> Dump:
     names = [
         (field.key, field.name)
         for field in fields_of(cls)
@@ -81,24 +91,30 @@ def _record_dumper(cls: type) -> _Dumper:
     return lambda record: {key: dump(getattr(record, name)) for key, name in names}
 
 
-def _leaf_dumper(cls: type) -> _Dumper:
+def _leaf_dumper(cls: type, dump: Dump) -> Dump:
     return next(LEAVES[base].dump for base in cls.__mro__ if base in LEAVES)
 
 
-def _kind(*classes: type) -> Callable[[type], bool]:
+def is_subclass(*classes: type) -> Callable[[type], bool]:
     return lambda cls: issubclass(cls, classes)
 
 
-_DUMPERS: list[tuple[Callable[[type], bool], Callable[[type], _Dumper]]] = [
-    (_kind(enum.Enum), lambda _: lambda member: dump(member.value)),
-    (_kind(str), lambda _: str.__str__),
-    (_kind(numbers.Integral), lambda _: int),
-    (_kind(numbers.Real), lambda _: dump_float),
-    (_kind(*LEAVES), _leaf_dumper),
-    (_kind(bytearray, memoryview), lambda _: LEAVES[bytes].dump),
+RULES: list[Rule] = [
+    (is_subclass(enum.Enum), lambda _, dump: lambda member: dump(member.value)),
+    (is_subclass(str), lambda *_: str.__str__),
+    (is_subclass(numbers.Integral), lambda *_: int),
+    (is_subclass(numbers.Real), lambda *_: dump_float),
+    (is_subclass(*LEAVES), _leaf_dumper),
+    (is_subclass(bytearray, memoryview), lambda *_: LEAVES[bytes].dump),
     (is_record, _record_dumper),
-    (lambda cls: hasattr(cls, "model_dump"), lambda _: lambda model: dump(model.model_dump())),
-    (_kind(Mapping), lambda _: _dump_mapping),
-    (_kind(Set), lambda _: _dump_set),
-    (_kind(Collection, Iterator), lambda _: lambda items: [dump(item) for item in items]),
+    (lambda cls: hasattr(cls, "model_dump"), lambda _, dump: lambda each: dump(each.model_dump())),
+    (is_subclass(Mapping), _mapping_dumper),
+    (is_subclass(Set), lambda _, dump: functools.partial(_dump_set, dump)),
+    (is_subclass(Collection, Iterator), lambda _, dump: lambda items: [dump(i) for i in items]),
 ]
+
+dump = dump_function(RULES)
+"""A copy of a value that is made of JSON types alone, without its hidden fields.
+
+It raises `TypeError` if the value holds something that cannot be written as JSON.
+"""

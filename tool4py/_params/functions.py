@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from .._arguments.decoding import Contract, Leniency, RawContract, read_arguments
 from .._errors import DefinitionError, InvalidArguments, Problem
 from .contract import clear_contract_cache, contract_of
-from .dumping import dump, dumper
+from .dumping import clear_dumper_caches, dump
 from .fields import ABSENT
 from .leaves import REGISTERED, Leaf
 from .structs import is_record
@@ -170,7 +170,7 @@ def register_type(
             "support; replace it with the schema that it points to"
         )
     REGISTERED[cls] = Leaf(_raw_contract(text).schema, load, dump)
-    dumper.cache_clear()
+    clear_dumper_caches()
     clear_contract_cache()
 
 
