@@ -42,6 +42,10 @@ class Contract(Protocol):
     def shortcut(self) -> Callable[[Any, Hidden], Any] | None:
         """Validates and decodes in one pass. If it raises anything, the slow path runs."""
 
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether decoding calls the programmer's validators. If so, `shortcut` only validates."""
+
     def decode(self, value: Any, hidden: Hidden, integers: Container[int]) -> Any:
         """Decode a value that is valid under the schema, or raise `InvalidArguments`."""
 
@@ -62,6 +66,7 @@ class RawContract:
     """The contract of a tool that has a JSON Schema and takes a dict."""
 
     shortcut = None
+    runs_user_code = False
 
     def __init__(
         self, schema: Schema, presets: Collection[str] = (), *, any_value: bool = False
@@ -147,18 +152,28 @@ def read_arguments(
     reset_time_limit()
     if (shortcut := contract.shortcut) is not None:
         try:
-            return shortcut(parse_quickly(data), hidden), []
+            params = shortcut(value := parse_quickly(data), hidden)
         except Exception:
             pass  # The slow path finds the same fault, and can say what it is.
+        else:
+            return contract.decode(value, hidden, ()) if contract.runs_user_code else params, []
     try:
-        return _validate_and_repair(contract, data, hidden, leniency)
+        value, integers, repairs = _validate_and_repair(contract, data, leniency)
+        return contract.decode(value, hidden, integers), repairs
     except RecursionError:
         raise too_deep() from None
 
 
+def read_json(contract: Contract, arguments: object, leniency: Leniency, limit: int) -> Any:
+    """The arguments as `read_arguments` would decode them: repaired and valid, but still JSON."""
+    reset_time_limit()
+    value, integers, _ = _validate_and_repair(contract, to_bytes(arguments, limit), leniency)
+    return without_numerals(value, integers)
+
+
 def _validate_and_repair(
-    contract: Contract, data: bytes, hidden: Hidden, leniency: Leniency | None
-) -> tuple[Any, list[str]]:
+    contract: Contract, data: bytes, leniency: Leniency | None
+) -> tuple[Any, Container[int], list[str]]:
     from .._schema.validator import Validator
     from .repair import repair
     from .text_repair import read_leniently
@@ -176,4 +191,4 @@ def _validate_and_repair(
             check_depth(value)
         if problems := find_problems(validator, value):
             raise InvalidArguments(problems)
-    return contract.decode(value, hidden, validator.integers), repairs
+    return value, validator.integers, repairs

@@ -1,18 +1,33 @@
 """`ToolParam`, whose subclasses become attrs classes without a decorator."""
 
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, dataclass_transform, get_args
 
 import attrs
 
 from .._errors import DefinitionError
-from .fields import NO_SPEC, combined_validator, declarations, injected, param, spec_of, unshared
-from .hints import SCOPE, Scope, annotations_of
+from .fields import (
+    NO_SPEC,
+    combined_converter,
+    combined_validator,
+    declarations,
+    extras_of,
+    injected,
+    param,
+    spec_of,
+    unshared,
+)
+from .hints import SCOPE, Scope, allows_none, annotations_of, without_final
+from .libraries.attrs_fields import own_spec
+from .libraries.metadata import is_field_info, read_metadata
 
 _FIELDS = "__tool4py_fields__"
 _INIT = "__tool4py_init__"
 DESCRIPTIONS = "__tool4py_descriptions__"
 """The class attribute that describes, by name, the fields that nothing else describes."""
 _Declaration = type(attrs.field())
+_GENERATED = ("__init__", "__attrs_init__", "__repr__", "__eq__", "__ne__", "__hash__")
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(param, injected))
@@ -52,13 +67,22 @@ class ToolParam:
             setattr(cls, _INIT, cls.__init__)
             # They are inherited, and a second decorator would take them for the user's.
             del cls.__setattr__, cls.__delattr__
+        known = [field.name for field in getattr(cls, _FIELDS) if not field.inherited]
+        # `attrs.make_class` makes an empty class, and only then gives it its fields.
+        added = [f for f in cls.__attrs_attrs__ if not f.inherited and not known]
         cls.__attrs_attrs__ = getattr(cls, _FIELDS)
-        for field in cls.__attrs_attrs__:
+        for field in (*cls.__attrs_attrs__, *added):
             if field.name in vars(cls):
                 delattr(cls, field.name)
         if "__slots__" in vars(cls):
             slots = vars(cls)["__slots__"]
             setattr(cls, "__slots__", tuple(name for name in slots if name in vars(cls)))  # noqa: B010
+        if added:
+            for name in {_FIELDS, SCOPE, "__setattr__", "__delattr__", *_GENERATED} & set(
+                vars(cls)
+            ):
+                delattr(cls, name)
+            _define(cls, added)
 
 
 attrs.frozen(ToolParam, slots=False)
@@ -71,7 +95,7 @@ def has_plain_init(cls: Any) -> bool:
     return cls.__init__ is vars(cls).get(_INIT) and not any(hasattr(cls, hook) for hook in hooks)
 
 
-def _define(cls: type) -> None:
+def _define(cls: type, added: Sequence[Any] = ()) -> None:
     scope = vars(cls).get(SCOPE) or Scope.of_caller(cls.__module__, cls.__qualname__)
     setattr(cls, SCOPE, scope)
     _check_no_field_is_lost(cls)
@@ -80,12 +104,17 @@ def _define(cls: type) -> None:
 
     def transform(cls: type, fields: list[Any]) -> list[Any]:
         completed, all_defined = [], True
+        if added:
+            names = {field.name for field in added}
+            typed = [field.evolve(type=field.type or Any) for field in added]
+            fields = [*(field for field in fields if field.name not in names), *typed]
         for field in fields:
             if not field.inherited:
                 written = shadows.get(id(field.type), field.type)
                 hint, defined = scope.evaluate_partially(written, cls)
                 field = field if written is field.type else field.evolve(type=written)
-                field = _complete(cls, field, hint)
+                _check_name(cls, field)
+                field = _complete(cls, field, without_final(hint))
                 all_defined &= defined
             completed.append(field)
         if all_defined and scope.frames:
@@ -99,6 +128,23 @@ def _define(cls: type) -> None:
         raise DefinitionError(
             f"{cls.__qualname__}.{names} has no type; annotate it, as in `x: str = param(...)`"
         ) from None
+    if aliases := {f.name: f.alias for f in attrs.fields(cls) if f.alias != f.name}:
+        _accept_field_names(cls, aliases)
+
+
+def _accept_field_names(cls: type, aliases: Mapping[str, str]) -> None:
+    """Let the constructor take a field that has an alias by its own name too."""
+    method = "__attrs_init__" if "__attrs_init__" in vars(cls) else "__init__"
+    generated = getattr(cls, method)
+    names = aliases.keys() - {field.alias for field in attrs.fields(cls)}
+
+    @functools.wraps(generated)
+    def init(self: object, /, **arguments: object) -> None:
+        # `attrs.evolve` passes the old value under the alias, so the name must win.
+        renamed = {aliases[name]: arguments.pop(name) for name in names & arguments.keys()}
+        generated(self, **(arguments | renamed))
+
+    setattr(cls, method, init)
 
 
 def _check_no_field_is_lost(cls: type) -> None:
@@ -126,8 +172,8 @@ def _is_shadowed(field: Any) -> bool:
     return any(isinstance(part, _Declaration) for part in get_args(field.type)[:1])
 
 
-def _complete(cls: type, field: Any, hint: Any) -> Any:
-    """Give a field the same metadata however it was declared."""
+def _check_name(cls: type, field: Any) -> None:
+    """Refuse a name that would hide something, or be hidden."""
     if field.name == "self":
         raise DefinitionError(
             f"{cls.__qualname__}.self: a field cannot be called self; "
@@ -146,19 +192,39 @@ def _complete(cls: type, field: Any, hint: Any) -> Any:
             f"{cls.__qualname__}.{field.name}: a field's name hides the type in its annotation; "
             "put the annotation in quotes"
         )
-    spec = spec_of(field) or NO_SPEC
+
+
+def _complete(cls: type, field: Any, hint: Any) -> Any:
+    """Give a field the same metadata however it was declared."""
+    spec, default = own_spec(field), field.default
+    if is_field_info(default):
+        spec, default = attrs.evolve(spec, extras=(default,)), attrs.NOTHING
     validators = [field.validator] if field.validator else []
+    converters = [field.converter] if field.converter else []
     for declaration in declarations(hint):
         inner = spec_of(declaration) or NO_SPEC
         spec = spec.over(inner)
         validators += filter(None, [combined_validator(inner)])
-    if not spec.description and (fallback := vars(cls).get(DESCRIPTIONS, {}).get(field.name)):
-        spec = attrs.evolve(spec, description=fallback)
+        converters[:0] = filter(None, [combined_converter(inner)])
+    description = vars(cls).get(DESCRIPTIONS, {}).get(field.name)
+    if extras := [*extras_of(hint), *spec.extras]:
+        metadata = read_metadata(extras)
+        description = metadata.description or description
+        default = metadata.default if default is attrs.NOTHING else default
+    if description and not spec.description:
+        spec = attrs.evolve(spec, description=description)
+    if spec.foreign_required is False and default is attrs.NOTHING and allows_none(hint):
+        default = None
+    # attrs would drop the underscores that a name begins with.
+    has_alias = not getattr(field, "alias_is_default", field.alias is None)
     return field.evolve(
-        alias=field.name,
+        alias=field.alias if has_alias else field.name,
         kw_only=True,
-        default=unshared(field.default),
+        default=unshared(default),
         repr=False if spec.hidden else field.repr,
         validator=attrs.validators.and_(*validators) if validators else None,
-        metadata={**field.metadata, **spec.metadata(field.default is attrs.NOTHING)},
+        converter=attrs.converters.pipe(*converters)
+        if converters[1:]
+        else next(iter(converters), None),
+        metadata={**field.metadata, **spec.metadata(default is attrs.NOTHING)},
     )

@@ -1,6 +1,7 @@
 """The schema compiler: from an annotation to its shape."""
 
 import collections.abc
+import contextlib
 import enum
 import functools
 import inspect
@@ -14,26 +15,38 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 import attrs
 
 from .._errors import DefinitionError
-from .._schema.embedding import embed
+from .._schema.embedding import embed, has_references
 from .._schema.references import DEFS
 from .._schema.values import Schema
 from .composites import Member, RecordShape, Reference, UnionShape, is_hashable
 from .constraints import DeclarationError, constrain
-from .defaults import DeferredChecks, dump_checked, with_default
+from .defaults import DeferredChecks, dump_checked, shown_default
 from .dumping import dump
-from .fields import Spec, combined_validator, declarations, declared_spec, default_of
-from .hints import Scope, is_alias, is_union, scope_of, substitute
+from .fields import (
+    Spec,
+    combined_converter,
+    combined_validator,
+    declarations,
+    declared_spec,
+    default_of,
+    extras_of,
+    spec_of,
+)
+from .foreign_rules import apply_foreign_rules, apply_metadata, state_validators
+from .hints import Scope, is_alias, is_named_tuple, is_union, parts_of, scope_of, substitute
 from .leaves import LEAVES, REGISTERED
+from .libraries import is_model, is_pydantic_type
+from .libraries.metadata import Metadata, read_metadata, split_for_pydantic
 from .shapes import (
     Anything,
     Choice,
     DictShape,
     ListShape,
     Refined,
-    Registered,
     Scalar,
     Shape,
     TupleShape,
+    Validated,
 )
 from .structs import Field, fields_of, is_record, is_typed_dict, unfilled_arguments
 
@@ -57,6 +70,8 @@ _CONTAINERS: dict[Any, type] = {
 }
 _MAPPINGS = (dict, collections.abc.Mapping, collections.abc.MutableMapping)
 _MAX_NESTING = 40
+_WHOLE_FIELD = object()
+"""In ``Annotated``, it marks metadata whose description, alias and default the field has taken."""
 
 
 class Compiler:
@@ -67,6 +82,7 @@ class Compiler:
 
     Attributes:
         records: The classes that the decoders build, with the attributes that they fill.
+        warnings: A sentence for each declaration that cannot be honoured.
     """
 
     def __init__(self, *, output: bool = False) -> None:
@@ -77,8 +93,15 @@ class Compiler:
         self._open: list[tuple[Any, list[Reference]]] = []
         self._names: set[str] = set()
         self._where = ""
+        self._owner: Any = None
         self._checks: DeferredChecks = []
         self.records: dict[type, list[str]] = {}
+        self.warnings: list[str] = []
+
+    def warn(self, message: str, where: str = "") -> None:
+        """Note a declaration that cannot be honoured, by default on the field being compiled."""
+        if (sentence := f"{where or self._where}: {message}.") not in self.warnings:
+            self.warnings.append(sentence)
 
     def finish(self, root: Shape) -> Schema:
         """Run the checks that had to wait for every definition, and give the whole schema."""
@@ -110,7 +133,7 @@ class Compiler:
     def record(self, hint: Any, fields: Collection[Field]) -> RecordShape:
         """The shape of a class that has these fields."""
         cls = get_origin(hint) or hint
-        members = [self._member(cls, field) for field in fields if field.argument or self._output]
+        members = self._members(hint, [field for field in fields if field.argument or self._output])
         keys = [member.key for member in members]
         if repeated := [key for key in keys if keys.count(key) > 1]:
             raise DefinitionError(
@@ -122,9 +145,22 @@ class Compiler:
                 f"{cls.__qualname__}.{missing[0]}: the constructor requires this argument, "
                 "but it is not a field; make it a field, or give it a default"
             )
+        if (
+            attrs.has(cls)
+            and hasattr(cls, "__post_init__")
+            and not hasattr(cls, "__attrs_post_init__")
+        ):
+            message = "attrs never runs this method; rename it to __attrs_post_init__"
+            self.warn(message, f"{cls.__qualname__}.__post_init__")
         if not is_typed_dict(cls):
             self.records[cls] = [field.name for field in fields if field.argument]
         return RecordShape(cls, members, closed=not self._output)
+
+    def _members(self, hint: Any, fields: Collection[Field]) -> list[Member]:
+        outer, self._owner = self._owner, hint
+        members = [self._member(get_origin(hint) or hint, field) for field in fields]
+        self._owner = outer
+        return members
 
     def _member(self, cls: type, field: Field) -> Member:
         outer, where = self._where, f"{cls.__qualname__}.{field.name}"
@@ -146,17 +182,33 @@ class Compiler:
                     f"required={spec.required} contradicts the field, which is required unless it "
                     "has a default; remove required=, or change the default"
                 )
-            shape = self._declared(
-                self.shape(_without_declarations(field.hint), field.scope), spec, where
-            )
-            if not field.runs_validators:
-                shape = _validated(shape, spec, field.name)
+            shape = self._declared(self.shape(_value_type(field), field.scope), spec, where)
+            if not self._output:
+                shape = self._as_argument(cls, field, shape)
         except DeclarationError as error:
             raise DefinitionError(f"{where}: {error}") from None
-        if not self._output:
-            shape = with_default(cls, field, shape, where, self._checks)
         self._where = outer
         return Member(field.key, field.argument or field.name, shape, field.required)
+
+    def _as_argument(self, cls: type, field: Field, shape: Shape) -> Shape:
+        """Add what bears only on a value that the model sends: more rules, and the default."""
+        spec = field.spec
+        for warning in spec.warnings:
+            self.warn(warning)
+        if spec.foreign_required is True and not field.required:
+            self.warn("the metadata says that it is required, but it has a default; remove one")
+        if spec.foreign_required is False and field.required:
+            self.warn(
+                "the metadata says that it is not required, but it has no default; give it one, "
+                "or in a ToolParam add `| None` to the type"
+            )
+        shape = apply_foreign_rules(shape, spec.foreign_rules, self.warn)
+        unstated = _with_user_code(shape, field.in_decoder, field.name)
+        default = shown_default(cls, field, unstated, self._where, self._checks, self.warn)
+        if field.validator_rules:
+            shape = state_validators(shape, field.validator_rules)
+        shape = _with_user_code(shape, field.in_decoder, field.name)
+        return shape if default is None else Refined(shape, {"default": default})
 
     def _declared(self, shape: Shape, spec: Spec, where: str) -> Shape:
         """Apply a declaration's rules, description and examples."""
@@ -206,11 +258,8 @@ class Compiler:
         def build() -> Shape:
             fields = [f for f in fields_of(hint, scope) if not (self._output and f.spec.hidden)]
             record = self.record(hint, fields)
-            # An inherited docstring is about the base, and a dataclass makes one up.
-            text = inspect.cleandoc(vars(record.cls).get("__doc__") or "")
-            if not text or text.startswith(f"{record.cls.__name__}("):
-                return record
-            return Refined(record, {"description": text})
+            text = _docstring(record.cls)
+            return Refined(record, {"description": text}) if text else record
 
         return self._named(hint, build)
 
@@ -240,10 +289,77 @@ class Compiler:
                 "name=, secret= and injected() apply to a whole field, not to a part of its type; "
                 "move them to the field's own declaration"
             )
-        shape = self._declared(
-            self.shape(_without_declarations(hint), scope), spec, _name(get_args(hint)[0])
+        inner, *extras = get_args(_checked_declarations(hint))
+        inner = _without_declarations(inner) if declarations(inner) else inner
+        shape, metadata = self._with_metadata(inner, [e for e in extras if not spec_of(e)], scope)
+        for warning in metadata.warnings:
+            self.warn(warning)
+        if not any(extra is _WHOLE_FIELD for extra in extras):
+            spec = spec.over(Spec(description=metadata.description))
+            if metadata.alias or metadata.default is not attrs.NOTHING:
+                self.warn("an alias or a default has no effect on a part of a type; move it")
+        if metadata.examples:
+            with contextlib.suppress(TypeError):
+                shape = Refined(shape, {"examples": dump(metadata.examples)})
+        return _with_user_code(self._declared(shape, spec, _name(inner)), spec, "value")
+
+    def _with_metadata(self, hint: Any, extras: list[Any], scope: Scope) -> tuple[Shape, Metadata]:
+        """The shape of a type with other libraries' metadata, and what that says."""
+        metadata = read_metadata(extras)
+        if self._output:
+            return self.shape(hint, scope), metadata
+        if _is_for_pydantic(hint, metadata):
+            theirs, rest = split_for_pydantic(extras)
+            # If pydantic cannot describe the type either, the error below is the one to report.
+            with contextlib.suppress(DeclarationError):
+                shape = self._pydantic(hint, scope, theirs)
+                rest = attrs.evolve(rest, pydantic_only=[])
+                return apply_metadata(shape, rest, self.warn), metadata
+        return apply_metadata(self.shape(hint, scope), metadata, self.warn), metadata
+
+    def _pydantic(self, hint: Any, scope: Scope, extras: Collection[Any] = ()) -> Shape:
+        from .libraries.pydantic_input import pydantic_shape
+
+        if extras:
+            return pydantic_shape(self, hint, extras)
+        cls = get_origin(hint) or hint
+        return self._named(
+            hint,
+            lambda: Refined(pydantic_shape(self, hint), cls=cls if isinstance(cls, type) else None),
         )
-        return _validated(shape, spec, "value")
+
+    def _registered(self, hint: Any, scope: Scope) -> Shape:
+        cls = get_origin(hint) or hint
+        leaf = REGISTERED[cls]
+
+        def build() -> Shape:
+            embedded = self.embed(leaf.schema) if has_references(leaf.schema) else leaf.schema
+            shape = Validated(leaf.schema, embedded)
+            return Refined(shape, convert=leaf.load, cls=cls, user_code=True)
+
+        return self._named(cls, build)
+
+    def _named_tuple(self, hint: Any, scope: Scope) -> Shape:
+        cls = get_origin(hint) or hint
+
+        def build() -> Shape:
+            members = self._members(hint, fields_of(hint, scope))
+            optional = sum(not member.required for member in members)
+            self.records[cls] = []
+            return Refined(
+                TupleShape([member.shape for member in members], optional),
+                {"description": text} if (text := _docstring(cls)) else {},
+                convert=lambda items: cls(*items),
+                bounds=[f"The items are, in order: {', '.join(m.key for m in members)}."],
+                user_code="_fields" not in vars(cls),  # A subclass may have its own constructor.
+            )
+
+        return self._named(hint, build)
+
+    def _self(self, hint: Any, scope: Scope) -> Shape:
+        if self._owner is None:
+            raise DeclarationError("Self has no meaning outside a class; name the type")
+        return self.shape(self._owner, scope)
 
     def _union(self, hint: Any, scope: Scope) -> Shape:
         members: list[Shape] = []
@@ -315,26 +431,67 @@ def _choice(values: Collection[Any]) -> Shape:
         raise DeclarationError(str(error)) from None
 
 
-def _registered(cls: type) -> Shape:
-    return Refined(Registered(REGISTERED[cls].schema, REGISTERED[cls].load), cls=cls)
+def _docstring(cls: type) -> str:
+    # An inherited docstring is about the base, and a dataclass makes one up.
+    text = inspect.cleandoc(vars(cls).get("__doc__") or "")
+    return "" if text.startswith(f"{cls.__name__}(") else text
 
 
-def _without_declarations(hint: Any) -> Any:
-    """An annotation without the declarations that are about the whole of it."""
+def _value_type(field: Field) -> Any:
+    """A field's type, with the other libraries' metadata that is about its value."""
+    if field.hint is typing.Final:
+        raise DeclarationError("Final needs a type; write it as in Final[int]")
+    hint = _without_declarations(_checked_declarations(field.hint), _WHOLE_FIELD)
+    return Annotated[(hint, *field.spec.extras, _WHOLE_FIELD)] if field.spec.extras else hint
+
+
+def _checked_declarations(hint: Any) -> Any:
     for declaration in declarations(hint):
         if default_of(declaration) is not attrs.NOTHING:
             raise DeclarationError("a default cannot go inside Annotated; put it after the `=`")
-    if is_union(hint) and declarations(hint):
-        return typing.Union[tuple(map(_without_declarations, get_args(hint)))]  # noqa: UP007
-    return get_args(hint)[0] if get_origin(hint) is Annotated else hint
+    return hint
 
 
-def _validated(shape: Shape, spec: Spec, name: str) -> Shape:
-    """Run validators that no attrs constructor will."""
-    if (validate := combined_validator(spec)) is None:
+def _without_declarations(hint: Any, *marks: object) -> Any:
+    """An annotation without what `param` declares about the whole of it.
+
+    Args:
+        marks: To add to the other metadata that is about the whole of it.
+    """
+    if is_union(hint) and extras_of(hint):
+        members = (_without_declarations(member, *marks) for member in get_args(hint))
+        return typing.Union[tuple(members)]  # noqa: UP007
+    if get_origin(hint) is not Annotated:
+        return hint
+    inner, *extras = get_args(hint)
+    inner = _without_declarations(inner, *marks)
+    others = [extra for extra in extras if not spec_of(extra)]
+    return Annotated[(inner, *others, *marks)] if others else inner
+
+
+def _is_for_pydantic(hint: Any, metadata: Metadata) -> bool:
+    """Whether metadata needs pydantic, and pydantic would lose nothing that the type declares."""
+    if not (metadata.pydantic_only or metadata.rules):
+        return False
+    parts = list(parts_of(hint))
+    is_needed = metadata.pydantic_only or any(is_pydantic_type(part) for part in parts)
+    return bool(is_needed) and not any(
+        spec_of(part)
+        or _among(REGISTERED)(part)
+        or (is_record(part) and not is_model(part))
+        or is_named_tuple(part)
+        or part is typing.Self
+        for part in parts
+    )
+
+
+def _with_user_code(shape: Shape, spec: Spec, name: str) -> Shape:
+    """Run the converters and validators that no attrs constructor will."""
+    if not (spec.converters or spec.validators):
         return shape
-    attribute = types.SimpleNamespace(name=name)
-    return Refined(shape, validators=[functools.partial(validate, None, attribute)])
+    validate, attribute = combined_validator(spec), types.SimpleNamespace(name=name)
+    validators = [functools.partial(validate, None, attribute)] if validate else []
+    return Refined(shape, convert=combined_converter(spec), validators=validators, user_code=True)
 
 
 def _name(hint: Any) -> str:
@@ -347,8 +504,10 @@ def _among(table: Collection[Any]) -> Callable[[Any], bool]:
 
 _SHAPES: list[tuple[Callable[[Any], bool], Callable[[Compiler, Any, Scope], Shape]]] = [
     (lambda hint: get_origin(hint) is Annotated, Compiler._annotated),
-    (_among(REGISTERED), lambda _, hint, __: _registered(get_origin(hint) or hint)),
+    (_among(REGISTERED), Compiler._registered),
     (_among(_SCALARS), lambda _, hint, __: _SCALARS[hint]),
+    (lambda hint: hint is typing.LiteralString, lambda *_: _SCALARS[str]),
+    (lambda hint: hint is typing.Self, Compiler._self),
     (lambda hint: hint is None, lambda *_: _SCALARS[type(None)]),
     (lambda hint: hint is Any or hint is object, lambda *_: Anything()),
     (is_union, Compiler._union),
@@ -358,7 +517,10 @@ _SHAPES: list[tuple[Callable[[Any], bool], Callable[[Compiler, Any, Scope], Shap
     (_among(_CONTAINERS), Compiler._items),
     (_among([tuple]), Compiler._tuple),
     (_among(_MAPPINGS), Compiler._dict),
+    (is_model, Compiler._pydantic),
     (is_record, Compiler._nested),
+    (is_pydantic_type, Compiler._pydantic),
+    (is_named_tuple, Compiler._named_tuple),
     (lambda hint: isinstance(hint, typing.ForwardRef), Compiler._forward),
     (lambda hint: is_alias(get_origin(hint) or hint), Compiler._alias),
     (lambda hint: isinstance(hint, TypeVar), Compiler._variable),

@@ -9,19 +9,20 @@ import attrs
 
 from .._schema.values import Schema
 from .fast_path import fast_loader
+from .refusals import REFUSALS, Fault, Refusal, add_faults, constructor_faults
 from .shapes import (
     Choice,
     ListShape,
     Loader,
     Mismatch,
-    Part,
     Passthrough,
     Refined,
     Scalar,
     Shape,
     TupleShape,
+    Validated,
 )
-from .structs import is_typed_dict
+from .structs import constructor_runs_user_code
 
 
 @attrs.frozen
@@ -52,95 +53,104 @@ class RecordShape(Shape):
             schema["required"] = required
         return {**schema, "additionalProperties": False} if self.closed else schema
 
+    def load_with(self, value: Any, hidden: Mapping[str, object]) -> Any:
+        """Decode, with more arguments for the constructor."""
+        return self._construct(**self._load_arguments(value), **hidden)
+
     @functools.cached_property
-    def load_arguments(self) -> Loader:
-        """Decodes to the constructor's keyword arguments."""
-        return self._build(dict)
+    def _load_arguments(self) -> Loader:
+        return self._build(dict, dict)
 
     def _loader(self) -> Loader:
-        return self._build(self.cls)
+        return self._build(self.cls, self._construct)
 
     @functools.cached_property
-    def _member_loaders(self) -> list[tuple[str, str, Loader]]:
-        """Each member's key, constructor argument and decoder, with the optional ones first.
+    def _construct(self) -> Callable[..., Any]:
+        """The class's constructor, with errors that say which field they are about."""
 
-        The order is fixed, so that which of two errors is reported does not depend on the order
-        of the keys that were sent.
-        """
-        members = sorted(self.members, key=lambda member: member.required)
-        return [(member.key, member.argument, member.shape.load) for member in members]
+        def construct(**arguments: Any) -> Any:
+            try:
+                return self.cls(**arguments)
+            except REFUSALS as error:
+                keys = {m.argument: m.key for m in self.members if m.argument in arguments}
+                raise Refusal(constructor_faults(self.cls, keys, error)) from error
 
-    def _build(self, make: type) -> Loader:
-        by_key = {member.key: member for member in self.members}
-        allowed = frozenset(by_key)
+        return construct if self.has_user_code() else self.cls
+
+    @functools.cached_property
+    def _member_loaders(self) -> dict[str, tuple[str, Loader]]:
+        """The constructor argument and the decoder for each key."""
+        return {member.key: (member.argument, member.shape.load) for member in self.members}
+
+    def _build(self, cls: type, construct: Callable[..., Any]) -> Loader:
+        order = [member.key for member in self.members]
+        allowed = frozenset(order)
         required = frozenset(member.key for member in self.members if member.required)
 
-        def load_instance(value: Any) -> Any:
+        def load(value: Any) -> Any:
             if type(value) is not dict or not required <= value.keys() <= allowed:
                 raise Mismatch
-            arguments = {}
-            for key, argument, load_member in self._member_loaders:
-                if key in value:
-                    arguments[argument] = load_member(value[key])
-            return make(**arguments)
+            loaders, arguments = self._member_loaders, {}
+            faults: list[Fault] = []
+            for key, item in value.items():
+                argument, load_member = loaders[key]
+                try:
+                    arguments[argument] = load_member(item)
+                except REFUSALS as error:
+                    add_faults(faults, key, error)
+            if faults:
+                raise Refusal(sorted(faults, key=lambda fault: order.index(str(fault[0][0]))))
+            return construct(**arguments)
 
-        def load_dict(value: Any) -> Any:
-            # A dict keeps its keys in the order in which they were sent.
-            if type(value) is not dict or not required <= value.keys() <= allowed:
-                raise Mismatch
-            return {by_key[k].argument: by_key[k].shape.load(item) for k, item in value.items()}
-
-        load = load_dict if make is dict or is_typed_dict(make) else load_instance
         passthrough = {
             m.key: m.shape.passthrough() if m.key == m.argument else {} for m in self.members
         }
         if not all(passthrough.values()):
             return load
-        return fast_loader(make, passthrough, required, load)
+        return fast_loader(cls, construct, passthrough, required, load)
 
-    def parts(self, value: Any) -> Iterable[Part]:
-        return [(m.key, m.shape, value[m.key]) for m in self.members if m.key in value]
+    def children(self) -> Iterable[Shape]:
+        return [member.shape for member in self.members]
 
-    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        # The constructor stops at the first validator that fails, and does not say whose it is.
-        if not attrs.has(self.cls):
-            return
-        arguments = self.load_arguments(value)
-        keys = {member.argument: member.key for member in self.members}
-        fields = attrs.fields(self.cls)
-        instance: object = object.__new__(self.cls)
-        for field in fields:
-            object.__setattr__(instance, field.name, arguments.get(field.alias, field.default))
-        for field in fields:
-            if field.alias in arguments and field.validator and not field.converter:
-                try:
-                    field.validator(instance, field, arguments[field.alias])
-                except (ValueError, TypeError) as error:
-                    yield keys[field.alias], error
-                except Exception:
-                    continue  # It may need a hidden field, which this instance lacks.
+    def has_user_code(self) -> bool:
+        return constructor_runs_user_code(self.cls)
+
+    def _structure(self) -> Shape:
+        members = [Member(m.key, m.key, m.shape.structure, m.required) for m in self.members]
+        return RecordShape(dict, members)
 
 
 @attrs.frozen(slots=False, eq=False)
 class Reference(Shape):
-    """A type that contains itself, and so stands under ``$defs``."""
+    """A type that contains itself, and so stands under ``$defs``.
+
+    Attributes:
+        to_structure: Whether it stands for the definition's `structure`.
+    """
 
     name: str
     definitions: Mapping[str, Shape]
+    to_structure: bool = False
 
     @property
     def schema(self) -> Schema:
         return {"$ref": f"#/$defs/{self.name}"}
 
+    @property
+    def target(self) -> Shape:
+        """The definition. It raises `KeyError` while that is still being compiled."""
+        definition = self.definitions[self.name]
+        return definition.structure if self.to_structure else definition
+
     def _loader(self) -> Loader:
-        target = self.definitions[self.name]
+        target = self.target
         return lambda value: target.load(value)
 
-    def parts(self, value: Any) -> Iterable[Part]:
-        return self.definitions[self.name].parts(value)
+    def children(self) -> Iterable[Shape]:
+        return [self.target] if self.name in self.definitions else []
 
-    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        return self.definitions[self.name].validator_errors(value)
+    def _structure(self) -> Shape:
+        return Reference(self.name, self.definitions, to_structure=True)
 
 
 _attempts: contextvars.ContextVar[dict[tuple[int, int], tuple[bool, Any]] | None]
@@ -156,15 +166,9 @@ class UnionShape(Shape):
     @functools.cached_property
     def schema(self) -> Schema:
         schemas = [member.schema for member in self.members]
-        others = [schema for schema in schemas if schema != {"type": "null"}]
         if all(isinstance(member, Scalar) for member in self.members):
             return {"type": list(dict.fromkeys(schema["type"] for schema in schemas))}
-        if len(others) == 1 and others[0].get("type") in _SCALARS and "const" not in others[0]:
-            nullable = {**others[0], "type": [others[0]["type"], "null"]}
-            if not nullable.keys() & {"anyOf", "oneOf", "not"}:
-                enum = {"enum": [*nullable["enum"], None]} if "enum" in nullable else {}
-                return {**nullable, **enum}
-        return {"anyOf": schemas}
+        return any_of(schemas)
 
     def _loader(self) -> Loader:
         if optional := self._optional():
@@ -173,7 +177,8 @@ class UnionShape(Shape):
         # An integer should stay one, wherever `int` stands in the union.
         ranked = sorted(self.members, key=lambda member: member.schema.get("type") != "integer")
         by_tag = self._by_tag()
-        first_match = functools.partial(_load_first_match, [member.load for member in ranked])
+        loaders = [m.check_and_load if m.runs_user_code else m.load for m in ranked]
+        first_match = functools.partial(_load_first_match, loaders)
 
         def load_union(value: Any) -> Any:
             if by_tag is not None and type(value) is dict:
@@ -218,25 +223,25 @@ class UnionShape(Shape):
         merged = "anyOf" not in self.schema
         return [bound for member in self.members if merged for bound in member.prose_bounds()]
 
-    def refusing_member(self, value: Any) -> Shape | None:
-        """The member that fits a value's form and refuses it all the same."""
-        for member in self.members:
-            try:
-                member.load(value)
-            except Mismatch:
-                continue
-            except Exception:
-                return member
-        return None
+    def children(self) -> Iterable[Shape]:
+        return self.members
 
-    def parts(self, value: Any) -> Iterable[Part]:
-        return member.parts(value) if (member := self.refusing_member(value)) else ()
-
-    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        return member.validator_errors(value) if (member := self.refusing_member(value)) else ()
+    def _structure(self) -> Shape:
+        return UnionShape([member.structure for member in self.members])
 
 
 _SCALARS = ("string", "integer", "number", "boolean")
+
+
+def any_of(schemas: list[Schema]) -> Schema:
+    """The schema of a union. An optional scalar is written with a list of types, to save tokens."""
+    others = [schema for schema in schemas if schema != {"type": "null"}]
+    if len(others) == 1 < len(schemas) and others[0].get("type") in _SCALARS:
+        nullable = {**others[0], "type": [others[0]["type"], "null"]}
+        if not nullable.keys() & {"anyOf", "oneOf", "not", "const"}:
+            enum = {"enum": [*nullable["enum"], None]} if "enum" in nullable else {}
+            return {**nullable, **enum}
+    return {"anyOf": schemas}
 
 
 def unwrap(shape: Shape) -> Shape:
@@ -245,7 +250,7 @@ def unwrap(shape: Shape) -> Shape:
         if isinstance(shape, Refined):
             shape = shape.inner
         elif isinstance(shape, Reference) and shape.name in shape.definitions:
-            shape = shape.definitions[shape.name]
+            shape = shape.target
         else:
             return shape
 
@@ -265,7 +270,7 @@ def is_hashable(shape: Shape, seen: frozenset[Shape] = frozenset()) -> bool:
         case Refined():
             parts = [shape.inner]
         case Reference():
-            parts = [shape.definitions[shape.name]]
+            parts = [shape.target]
         case UnionShape():
             parts = shape.members
         case TupleShape():
@@ -274,6 +279,8 @@ def is_hashable(shape: Shape, seen: frozenset[Shape] = frozenset()) -> bool:
             parts = [shape.item]
         case RecordShape() if shape.cls.__hash__ is not None:
             parts = [member.shape for member in shape.members]
+        case Validated():
+            return shape.schema.get("type") not in ("object", "array")
         case _:
             return isinstance(shape, Scalar | Choice)
     return all(is_hashable(part, seen | {shape}) for part in parts)
@@ -293,7 +300,7 @@ def _load_first_match(loaders: Sequence[Loader], value: Any) -> Any:
             return load(value)
         except Mismatch:
             continue
-        except (ValueError, TypeError) as error:
+        except REFUSALS as error:
             refusal = refusal or error
     raise refusal or Mismatch
 
@@ -311,7 +318,7 @@ def _once(union: int, value: Any, load: Callable[[Any], Any]) -> Any:
     if key not in attempts:
         try:
             attempts[key] = True, load(value)
-        except (Mismatch, ValueError, TypeError) as error:
+        except (Mismatch, *REFUSALS) as error:
             attempts[key] = False, error
     succeeded, outcome = attempts[key]
     if succeeded:

@@ -24,6 +24,9 @@ class DeclarationError(Exception):
     """A type or a rule cannot be used. The compiler adds which field has it."""
 
 
+ApplyRule = Callable[[Shape, str, Any], Shape | None]
+"""Given a rule's name and setting, it constrains a shape, or returns `None` if it does not suit."""
+
 _COMPARISONS: dict[str, tuple[str, str, Callable[[Any, Any], bool]]] = {
     "ge": ("minimum", "at least", operator.ge),
     "gt": ("exclusiveMinimum", "more than", operator.gt),
@@ -55,23 +58,24 @@ def constrain(shape: Shape, rules: Mapping[str, Any]) -> Shape:
                 )
     # The allowed values are checked against the other rules, so they come last.
     for rule, setting in sorted(rules.items(), key=lambda item: item[0] == "enum"):
-        constrained = _apply(shape, rule, setting)
+        constrained = apply_rule(shape, _RULES[rule], rule, setting)
         if constrained is None:
             raise DeclarationError(f"{rule}= does not apply to this type; remove it")
         shape = constrained
     return shape
 
 
-def _apply(shape: Shape, rule: str, setting: Any) -> Shape | None:
-    if (constrained := _RULES[rule](shape, rule, setting)) is not None:
+def apply_rule(shape: Shape, apply: ApplyRule, rule: str, setting: Any) -> Shape | None:
+    """Apply a rule to a shape or else to its parts, or return `None` if it suits none of them."""
+    if (constrained := apply(shape, rule, setting)) is not None:
         return constrained
     if isinstance(shape, UnionShape):
-        members = [_apply(member, rule, setting) for member in shape.members]
+        members = [apply_rule(member, apply, rule, setting) for member in shape.members]
         if any(members):
             return UnionShape([new or old for new, old in zip(members, shape.members, strict=True)])
-    if isinstance(shape, Refined) and (inner := _apply(shape.inner, rule, setting)):
+    if isinstance(shape, Refined) and (inner := apply_rule(shape.inner, apply, rule, setting)):
         return attrs.evolve(shape, inner=inner)
-    if isinstance(shape, ListShape) and (item := _apply(shape.item, rule, setting)):
+    if isinstance(shape, ListShape) and (item := apply_rule(shape.item, apply, rule, setting)):
         return attrs.evolve(shape, item=item)
     return None
 
@@ -100,7 +104,9 @@ def _bound(shape: Shape, rule: str, limit: Any) -> Shape | None:
     if cls in _ORDERED and cls is not Decimal:
         if type(limit) is not cls or rule == "multiple_of":
             return None
-        if isinstance(limit, datetime) and limit.tzinfo is None:
+        if isinstance(limit, datetime) and limit.tzinfo and "format" not in shape.schema:
+            raise DeclarationError(f"{rule}= has a time zone, but no value that is sent has one")
+        if isinstance(limit, datetime) and limit.tzinfo is None and "format" in shape.schema:
             raise DeclarationError(
                 f"{rule}= needs a time zone, as every value that is sent has one"
             )
@@ -186,7 +192,7 @@ def _enum(shape: Shape, rule: str, allowed: list[Any]) -> Shape | None:
     options = []
     for value in allowed:
         try:
-            options.append((dump(value), shape.load(reparsed(dump(value)))))
+            options.append((dump(value), shape.check_and_load(reparsed(dump(value)))))
         except (Mismatch, ValueError, TypeError):
             raise DeclarationError(
                 f"enum= holds {value!r}, which the field's type or rules refuse"
@@ -202,7 +208,7 @@ def reparsed(value: Any) -> Any:
     return value if isinstance(value, str | int) else parse_exactly(to_bytes(value, MAX_BYTES))
 
 
-_RULES: dict[str, Callable[[Shape, str, Any], Shape | None]] = {
+_RULES: dict[str, ApplyRule] = {
     **dict.fromkeys(_COMPARISONS, _bound),
     "min_length": _size,
     "max_length": _size,

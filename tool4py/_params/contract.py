@@ -1,19 +1,22 @@
 """A parameter class, compiled: its schema, its decoder, and the fields that the host fills."""
 
 import functools
-from collections.abc import Container, Iterator
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+import sys
+import warnings
+from collections.abc import Container
+from typing import TYPE_CHECKING, Any, get_origin
 
 import attrs
 
 from .._arguments.decoding import Hidden
-from .._arguments.wording import Path, clip, format_path
-from .._errors import MAX_PROBLEMS, DefinitionError, InvalidArguments, Problem
+from .._errors import DefinitionError, InvalidArguments
 from .compiler import Compiler
 from .constraints import reparsed
 from .copying import copy_params, with_attributes
-from .shapes import Mismatch, Shape
+from .dumping import dump
+from .libraries import is_model
+from .refusals import REFUSALS, problems_of
+from .shapes import Mismatch
 from .structs import Field, fields_of, is_record, is_typed_dict
 
 if TYPE_CHECKING:
@@ -28,17 +31,22 @@ class TypedContract:
         warnings: A sentence for each declaration that loads but cannot be honoured.
     """
 
-    warnings: tuple[str, ...] = ()
-
     def __init__(self, cls: Any, presets: Container[str]) -> None:
+        self.cls = get_origin(cls) or cls
         self.fields = fields_of(cls)
         self.hidden = [f for f in self.fields if f.spec.hidden or f.name in presets]
         compiler = Compiler()
-        hidden_names = {field.name for field in self.hidden}
-        self._record = compiler.record(cls, [f for f in self.fields if f.name not in hidden_names])
+        self._root = self._compile(compiler, cls)
         self._records = compiler.records
-        self.cls = self._record.cls
-        self.schema = compiler.finish(self._record)
+        self.schema = compiler.finish(self._root)
+        self.warnings = tuple(compiler.warnings)
+        for warning in self.warnings:
+            warnings.warn(warning, stacklevel=_callers_level())
+        self.runs_user_code: bool = self._root.runs_user_code
+
+    def _compile(self, compiler: Compiler, hint: Any) -> Any:
+        hidden_names = {field.name for field in self.hidden}
+        return compiler.record(hint, [f for f in self.fields if f.name not in hidden_names])
 
     @functools.cached_property
     def compiled(self) -> "CompiledSchema":
@@ -47,18 +55,15 @@ class TypedContract:
         return CompiledSchema(self.schema, trusted=True)
 
     def shortcut(self, value: Any, hidden: Hidden) -> Any:
-        if hidden:
-            return self.cls(**self._record.load_arguments(value), **hidden)
-        return self._record.load(value)
+        if self.runs_user_code:
+            return self._root.structure.load(value)
+        return self._root.load_with(value, hidden) if hidden else self._root.load(value)
 
     def decode(self, value: Any, hidden: Hidden, integers: Container[int]) -> Any:
         try:
-            return self.shortcut(value, hidden)
-        except InvalidArguments:
-            raise
-        except (Mismatch, ValueError, TypeError) as error:
-            problems = islice(_locate(self._record, value, (), error), MAX_PROBLEMS)
-            raise InvalidArguments(problems) from error
+            return self._root.load_with(value, hidden) if hidden else self._root.load(value)
+        except (Mismatch, *REFUSALS) as error:
+            raise InvalidArguments(problems_of(error)) from error.__cause__ or error
 
     def visible_values(self, params: Any, hidden: Hidden) -> dict[str, object]:
         if is_typed_dict(self.cls):
@@ -89,40 +94,52 @@ class TypedContract:
         if type(value) not in (str, int, float, bool, type(None)):
             return value
         spec = attrs.evolve(field.spec, secret=False, required=None)
-        visible = attrs.evolve(field, spec=spec, default=attrs.NOTHING, runs_validators=False)
+        # What the constructor converts is validated only then, and must not be converted twice.
+        converts = spec.converters != field.in_decoder.converters
+        in_decoder = field.in_decoder if converts else spec
+        visible = attrs.evolve(field, spec=spec, default=attrs.NOTHING, in_decoder=in_decoder)
         compiler = Compiler()
         try:
             [member] = compiler.record(self.cls, [visible]).members
         except DefinitionError:
             return value  # A preset may be of any type.
         try:
-            return member.shape.load(reparsed(value))
+            return member.shape.check_and_load(reparsed(value))
         except (Mismatch, TypeError) as error:
             raise ValueError from error
         except AttributeError:
             return value  # Its validator looks at the other fields.
 
 
-def _locate(shape: Shape, value: Any, path: Path, error: Exception) -> Iterator[Problem]:
-    """Find where a value that the schema accepts was refused by the programmer's own code."""
-    found = False
-    for key, part, item in shape.parts(value):
-        try:
-            part.load(item)
-        except (Mismatch, ValueError, TypeError) as inner:
-            found = True
-            yield from _locate(part, item, (*path, key), inner)
-    if not found:
-        errors = [((*path, key), fault) for key, fault in shape.validator_errors(value)]
-        for where, fault in errors or [(path, error)]:
-            # attrs' own validators add the attribute and the value to their message.
-            message = fault.args[0] if fault.args and isinstance(fault.args[0], str) else str(fault)
-            yield Problem(format_path(where), clip(message, 300) or "this value is not allowed")
+class _ModelContract(TypedContract):
+    """The contract of a tool that takes a pydantic model."""
+
+    def _compile(self, compiler: Compiler, hint: Any) -> Any:
+        from .libraries.pydantic_input import model_root
+
+        return model_root(compiler, hint, self.hidden)
+
+    def visible_values(self, params: Any, hidden: Hidden) -> dict[str, object]:
+        from .libraries.pydantic_fields import sent_values
+
+        return sent_values(params, dump, leave_out=[field.name for field in self.hidden])
+
+    def fit_preset(self, field: Field, value: object) -> object:
+        self._root.check_preset(field.key, value)
+        return value
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the nearest frame that is outside this library."""
+    level, frame = 1, sys._getframe(1)  # noqa: SLF001
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "tool4py":
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 @functools.lru_cache(maxsize=2048)
 def _compiled(cls: Any, presets: frozenset[str]) -> TypedContract:
-    return TypedContract(cls, presets)
+    return (_ModelContract if is_model(cls) else TypedContract)(cls, presets)
 
 
 def contract_of(cls: Any, presets: frozenset[str] = frozenset()) -> TypedContract:

@@ -23,8 +23,16 @@ def copy_params(params: Any, records: Records, shared: Iterable[object]) -> Any:
         cls = type(value)
         if id(value) in kept:
             return value
+        if cls in records and isinstance(value, tuple):
+            return tuple.__new__(cls, map(duplicate, value))
         if cls in records:
-            return with_attributes(value, {n: duplicate(getattr(value, n)) for n in records[cls]})
+            # Reading a deprecated field of a pydantic model by its name would warn.
+            stored = getattr(value, "__dict__", {})
+            names = [name for name in records[cls] if name in stored or hasattr(value, name)]
+            values = {
+                name: stored[name] if name in stored else getattr(value, name) for name in names
+            }
+            return with_attributes(value, {name: duplicate(item) for name, item in values.items()})
         if cls is tuple:
             return tuple(map(duplicate, value))
         if cls.__module__ not in ("builtins", "collections"):

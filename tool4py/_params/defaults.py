@@ -8,40 +8,61 @@ from typing import Any
 import attrs
 
 from .._errors import DefinitionError
+from .._schema.nodes import children
 from .composites import UnionShape, unwrap
 from .constraints import reparsed
 from .dumping import dump
-from .fields import CopyFactory, combined_validator, factory_of
-from .shapes import Mismatch, Refined, Shape
+from .fields import CopyFactory, combined_converter, combined_validator, factory_of
+from .foreign_rules import Warn
+from .shapes import Mismatch, Shape
 from .structs import Field
+
+_EMPTY_FACTORIES = (list, dict, set, frozenset, tuple)
 
 DeferredChecks = list[Callable[[], None]]
 """What must wait until every type is compiled, as one that contains itself cannot yet decode."""
 
 
-def with_default(
-    cls: type, field: Field, shape: Shape, where: str, checks: DeferredChecks
-) -> Shape:
-    """The field's shape, with its default if that tells the model anything."""
+def shown_default(
+    cls: type, field: Field, shape: Shape, where: str, checks: DeferredChecks, warn: Warn
+) -> Any:
+    """The field's default as JSON, or `None` if it would tell the model nothing."""
     default = field.default
     if factory := factory_of(default):
         # Any other factory may be slow, or give something else each time.
-        if not isinstance(factory, CopyFactory) and factory not in (
-            list,
-            dict,
-            set,
-            frozenset,
-            tuple,
-        ):
-            return shape
+        if not isinstance(factory, CopyFactory) and factory not in _EMPTY_FACTORIES:
+            return None
         default = factory()
     if default is attrs.NOTHING:
-        return shape
-    dumped = dump_checked(shape, default, where, "default", checks)
-    if isinstance(default, str):
-        checks.append(functools.partial(_check_text_default, shape, default, where))
+        return None
+    if field.spec.extras or any(part.has_foreign_rules() for part in shape.walk()):
+        dumped = _foreign_default(shape, default, warn)
+    else:
+        dumped = dump_checked(shape, default, where, "default", checks)
+        if isinstance(default, str):
+            checks.append(functools.partial(_check_text_default, shape, default, where))
     checks.append(functools.partial(_check_validators, cls, field, default, where))
-    return shape if dumped in (None, [], {}) else Refined(shape, {"default": dumped})
+    return None if dumped in ([], {}) else dumped
+
+
+def _foreign_default(shape: Shape, default: object, warn: Warn) -> Any:
+    """Other libraries do not validate a default, so one that breaks their rules is still used."""
+    try:
+        dumped = dump(default)
+        shape.structure.load(reparsed(dumped))
+    except KeyError:
+        return None  # The type contains itself, and is still being compiled.
+    except (Mismatch, ValueError, TypeError):
+        advice = "add `| None` to the type" if default is None else "change one of them"
+        warn(f"the default {default!r} breaks the field's own type or rules; {advice}")
+        return None
+    return None if _has_secret(shape.schema) else dumped
+
+
+def _has_secret(node: Any) -> bool:
+    return isinstance(node, dict) and (
+        node.get("writeOnly") or any(map(_has_secret, children(node)))
+    )
 
 
 def dump_checked(shape: Shape, value: object, where: str, role: str, checks: DeferredChecks) -> Any:
@@ -57,7 +78,7 @@ def dump_checked(shape: Shape, value: object, where: str, role: str, checks: Def
 
     def check() -> None:
         try:
-            shape.load(reparsed(dumped))
+            shape.check_and_load(reparsed(dumped))
         except (Mismatch, ValueError, TypeError):
             raise error from None
 
@@ -85,7 +106,8 @@ def _check_validators(cls: type, field: Field, default: object, where: str) -> N
         return
     attribute = attrs.fields_dict(cls)[field.name] if attrs.has(cls) else field
     try:
-        validate(None, attribute, default)
+        convert = combined_converter(field.spec)
+        validate(None, attribute, convert(default) if convert else default)
     except ValueError as error:
         raise DefinitionError(
             f"{where}: its validator refuses the default {default!r} ({error}); change one of them"

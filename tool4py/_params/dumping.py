@@ -13,6 +13,7 @@ from typing import Any
 
 from .base import ToolParam
 from .leaves import LEAVES, REGISTERED, dump_float
+from .libraries import is_model, is_pydantic_type
 from .structs import fields_of, is_record
 
 Dump = Callable[[Any], Any]
@@ -91,6 +92,18 @@ def _record_dumper(cls: type, dump: Dump) -> Dump:
     return lambda record: {key: dump(getattr(record, name)) for key, name in names}
 
 
+def _model_dumper(cls: type, dump: Dump) -> Dump:
+    from .libraries.pydantic_fields import dump_model
+
+    return functools.partial(dump_model, dump)
+
+
+def _pydantic_value_dumper(cls: type, dump: Dump) -> Dump:
+    from .libraries.pydantic_fields import dump_value
+
+    return functools.partial(dump_value, dump)
+
+
 def _leaf_dumper(cls: type, dump: Dump) -> Dump:
     return next(LEAVES[base].dump for base in cls.__mro__ if base in LEAVES)
 
@@ -106,7 +119,9 @@ RULES: list[Rule] = [
     (is_subclass(numbers.Real), lambda *_: dump_float),
     (is_subclass(*LEAVES), _leaf_dumper),
     (is_subclass(bytearray, memoryview), lambda *_: LEAVES[bytes].dump),
+    (is_model, _model_dumper),
     (is_record, _record_dumper),
+    (is_pydantic_type, _pydantic_value_dumper),
     (lambda cls: hasattr(cls, "model_dump"), lambda _, dump: lambda each: dump(each.model_dump())),
     (is_subclass(Mapping), _mapping_dumper),
     (is_subclass(Set), lambda _, dump: functools.partial(_dump_set, dump)),

@@ -3,7 +3,7 @@
 Their values need checking but no decoding, which takes half the time.
 """
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from operator import itemgetter
 from typing import Any
 
@@ -18,7 +18,11 @@ _set_fields = vars(ToolParam)["__dict__"].__set__
 
 
 def fast_loader(
-    cls: type, members: Mapping[str, Passthrough], required: Set[str], load: Loader
+    cls: type,
+    construct: Callable[..., Any],
+    members: Mapping[str, Passthrough],
+    required: Set[str],
+    load: Loader,
 ) -> Loader:
     """A decoder that agrees with `load`, and leaves to it whatever is not as `members` expect."""
     defaults = _defaults(cls, members)
@@ -37,7 +41,7 @@ def fast_loader(
         except KeyError:  # A key is missing or unknown, or its value is of another class.
             return load(value)
         if defaults is None:
-            return cls(**value)
+            return construct(**value)
         record = _new(cls)
         _set_fields(record, defaults | value)
         return record

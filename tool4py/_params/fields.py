@@ -14,6 +14,10 @@ from .hints import is_union, signature_of
 _T = TypeVar("_T")
 _Bound = float | Decimal | date | time | timedelta
 _Validator = Callable[[Any, Any, Any], object]
+_Converter = Callable[[Any], Any]
+
+Rule = tuple[str, Any]
+"""The name of a rule, such as ``ge``, and its setting."""
 
 SPEC = "tool4py"
 
@@ -35,11 +39,20 @@ class _ParamOptions(TypedDict, total=False):
     unique: bool
     secret: bool
     validator: _Validator | Sequence[_Validator]
+    converter: _Converter | Sequence[_Converter]
 
 
 @attrs.frozen(kw_only=True)
 class Spec:
-    """What a declaration says about a field, apart from its type and default."""
+    """What a declaration says about a field, apart from its type and default.
+
+    Attributes:
+        rules: The rules of `param`, which must suit the field's type.
+        foreign_required: What attrs' metadata says. If the field contradicts it, that is a warning.
+        foreign_rules: Rules in another library's spelling. One that does not suit is a warning.
+        extras: Other libraries' metadata that stood after the ``=``, such as ``pydantic.Field``.
+        warnings: Why a part of the declaration cannot be honoured.
+    """
 
     description: str = ""
     name: str | None = None
@@ -49,6 +62,11 @@ class Spec:
     secret: bool = False
     injected: bool = False
     validators: tuple[_Validator, ...] = ()
+    converters: tuple[_Converter, ...] = ()
+    foreign_required: bool | None = None
+    foreign_rules: tuple[Rule, ...] = ()
+    extras: tuple[object, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def hidden(self) -> bool:
@@ -62,11 +80,12 @@ class Spec:
             if value != getattr(NO_SPEC, name)
         }
         given["rules"] = {**other.rules, **self.rules}
-        given["validators"] = other.validators + self.validators
+        for name in ("validators", "converters", "foreign_rules", "extras", "warnings"):
+            given[name] = getattr(other, name) + getattr(self, name)
         return attrs.evolve(other, **given)
 
     def metadata(self, required: bool) -> dict[str, Any]:
-        enum = self.rules.get("enum")
+        enum = self.rules.get("enum", dict(self.foreign_rules).get("enum"))
         return {"description": self.description, "required": required, "enum": enum, SPEC: self}
 
 
@@ -111,13 +130,15 @@ def param(
     unique: bool = False,
     secret: bool = False,
     validator: _Validator | Sequence[_Validator] = (),
+    converter: _Converter | Sequence[_Converter] = (),
 ) -> Any:
     """Declare a field, as its default or inside ``Annotated[T, ...]``.
 
     Args:
         description: The text that the model reads about the field.
         required: Whether the model must give the field. By default it must, unless the field
-            has a default. ``False`` without a default means ``default=None``.
+            has a default. ``False`` without a default means ``default=None``, so the field's type
+            must allow `None`.
         default: The value to use when the model gives none. A list, dict or set is copied for
             each call.
         factory: A function of no arguments that makes the default, in place of `default`.
@@ -139,6 +160,9 @@ def param(
             its value as a preset, and the value is kept out of all output.
         validator: An attrs validator, which takes ``(instance, attribute, value)``, or a list of
             them. The model reads the message of the ``ValueError`` that it raises.
+        converter: A function that takes the decoded value and returns the one to keep, or a list
+            of them. It runs before the validators, also on the default, and never on `None`.
+            The model reads the message of the ``ValueError`` that it raises.
 
     Returns:
         The field's declaration. A type checker sees it as a value of the field's type.
@@ -167,7 +191,13 @@ def param(
     if required is False and default is attrs.NOTHING:
         default = None
     if enum is not None:
-        enum = sorted(enum, key=repr) if isinstance(enum, set | frozenset) else list(enum)
+        enum = in_fixed_order(enum)
+    converters = tuple(converter) if isinstance(converter, list | tuple) else (converter,)
+    if not all(callable(each) and not isinstance(each, attrs.Converter) for each in converters):
+        raise DefinitionError(
+            f"param({description!r}): a converter is a function of one value; "
+            "for an attrs.Converter, use attrs.field"
+        )
     rules = {
         "enum": enum,
         "ge": ge,
@@ -189,6 +219,7 @@ def param(
         rules={rule: value for rule, value in rules.items() if value is not None},
         secret=secret,
         validators=(validator,) if callable(validator) else tuple(validator),
+        converters=converters,
     )
     for each in spec.validators:
         try:
@@ -234,9 +265,15 @@ def _field(spec: Spec, default: object) -> Any:
     return attrs.field(
         default=unshared(default),
         validator=combined_validator(spec),
+        converter=combined_converter(spec),
         repr=not spec.hidden,
         metadata=spec.metadata(default is attrs.NOTHING),
     )
+
+
+def in_fixed_order(values: Iterable[Any]) -> list[Any]:
+    """The order of a set changes from run to run, and schemas must not."""
+    return sorted(values, key=repr) if isinstance(values, set | frozenset) else list(values)
 
 
 def unshared(default: Any) -> Any:
@@ -267,19 +304,38 @@ def combined_validator(spec: Spec) -> _Validator | None:
     return validate if spec.validators else None
 
 
+def combined_converter(spec: Spec) -> _Converter | None:
+    """The spec's converters as one, which skips a value that is absent or left out."""
+
+    def convert(value: object) -> object:
+        if value is not ABSENT and value is not None:
+            for converter in spec.converters:
+                value = converter(value)
+        return value
+
+    return convert if spec.converters else None
+
+
 def spec_of(declaration: object) -> Spec | None:
     """The spec in what `param` or `injected` returned, or in an attrs attribute."""
     metadata = getattr(declaration, "metadata", None)
     return metadata.get(SPEC) if isinstance(metadata, Mapping) else None
 
 
-def declarations(hint: Any) -> list[Any]:
-    """What ``Annotated`` declares about the whole of a field, the outermost first."""
+def extras_of(hint: Any) -> list[Any]:
+    """The metadata that ``Annotated`` puts on the whole of a field, the innermost first."""
+    extras: list[Any] = []
+    if get_origin(hint) is Annotated:
+        hint, *extras = get_args(hint)
     if is_union(hint):
         members = [member for member in get_args(hint) if member is not type(None)]
-        return declarations(members[0]) if len(members) == 1 else []
-    extras = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
-    return [extra for extra in extras[::-1] if spec_of(extra)]
+        return extras_of(members[0]) + extras if len(members) == 1 else extras
+    return extras
+
+
+def declarations(hint: Any) -> list[Any]:
+    """What `param` declares in ``Annotated`` about the whole of a field, the outermost first."""
+    return [extra for extra in extras_of(hint)[::-1] if spec_of(extra)]
 
 
 def declared_spec(hint: Any, own: Spec = NO_SPEC) -> Spec:

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from .._arguments.decoding import Contract, Leniency, RawContract, read_arguments
 from .._errors import DefinitionError, InvalidArguments, Problem
+from .._schema.embedding import embed
+from .._schema.references import NonLocalReference
 from .contract import clear_contract_cache, contract_of
 from .dumping import clear_dumper_caches, dump
 from .fields import ABSENT
@@ -20,7 +22,8 @@ def json_schema(cls: type) -> dict[str, Any]:
     """Describe a parameter class as JSON Schema 2020-12.
 
     Args:
-        cls: A `ToolParam` subclass, or another attrs class, a dataclass or a ``TypedDict``.
+        cls: A `ToolParam` subclass, another attrs class, a dataclass, a ``TypedDict`` or a pydantic
+            model.
 
     Returns:
         A new dict that holds the schema. Secret and injected fields are left out.
@@ -74,7 +77,8 @@ def parse_params(cls: type[_T], arguments: object) -> _T:
     """Decode arguments into a parameter class, and repair them if that needs no guess.
 
     Args:
-        cls: A `ToolParam` subclass, or another attrs class, a dataclass or a ``TypedDict``.
+        cls: A `ToolParam` subclass, another attrs class, a dataclass, a ``TypedDict`` or a pydantic
+            model.
         arguments: JSON text, or a value that is already parsed.
 
     Returns:
@@ -101,7 +105,8 @@ def dump_params(params: object) -> dict[str, Any]:
     """Write params as the arguments that a model would send. This reverses `parse_params`.
 
     Args:
-        params: An instance of a `ToolParam` subclass, another attrs class or a dataclass.
+        params: An instance of a `ToolParam` subclass, another attrs class, a dataclass or a
+            pydantic model.
 
     Returns:
         A dict of JSON types, with each field under its JSON key. Secret and injected fields are
@@ -139,14 +144,15 @@ def register_type(
 
     Args:
         cls: The class to support.
-        schema: The JSON Schema of its values, with no ``$ref``.
+        schema: The JSON Schema of its values. A ``$ref`` in it must be ``#``, or name one of its
+            own ``$defs``.
         load: Makes an instance from a JSON value that the schema accepts. The model reads the
             message of the ``ValueError`` that it raises.
         dump: Makes such a JSON value from an instance.
 
     Raises:
         DefinitionError: `cls` is not a class or is one of JSON's own types, such as ``str``, or
-            the schema is invalid or has a ``$ref``.
+            the schema is invalid or has another kind of ``$ref``.
 
     Example:
         >>> from tool4py import ToolParam, parse_params, register_type
@@ -163,13 +169,15 @@ def register_type(
         raise DefinitionError(
             f"register_type() takes a class other than JSON's own types, not {cls!r}"
         )
-    text = _as_text(schema)
-    if '"$ref": "' in text:
+    checked = _raw_contract(_as_text(schema)).schema
+    try:
+        embed(checked, str)
+    except NonLocalReference:
         raise DefinitionError(
-            f"the schema of {cls.__qualname__} has a $ref, which register_type() does not "
-            "support; replace it with the schema that it points to"
-        )
-    REGISTERED[cls] = Leaf(_raw_contract(text).schema, load, dump)
+            f"the schema of {cls.__qualname__} has a $ref that register_type() does not support; "
+            'make each one "#", or point it to a definition, as in "#/$defs/Name"'
+        ) from None
+    REGISTERED[cls] = Leaf(checked, load, dump)
     clear_dumper_caches()
     clear_contract_cache()
 

@@ -1,11 +1,12 @@
 """Annotations: evaluating those written as text, and filling in type variables."""
 
 import builtins
+import contextlib
 import inspect
 import sys
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar, get_args, get_origin
 
 import attrs
@@ -150,6 +151,48 @@ def is_alias(annotation: object) -> bool:
 
 def is_union(annotation: object) -> bool:
     return get_origin(annotation) in (typing.Union, types.UnionType)
+
+
+def is_named_tuple(annotation: object) -> bool:
+    cls = get_origin(annotation) or annotation
+    return isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "_field_defaults")
+
+
+def parts_of(annotation: Any) -> Iterator[Any]:
+    """An annotation, and every type and piece of metadata that is written inside it."""
+    pending, aliases = [annotation], []
+    while pending:
+        yield (part := pending.pop())
+        if (origin := get_origin(part)) is not None and origin is not typing.Literal:
+            pending += [origin, *get_args(part)]
+        elif isinstance(part, typing.NewType):
+            pending.append(part.__supertype__)
+        elif is_alias(part) and part not in aliases:
+            aliases.append(part)
+            with contextlib.suppress(NameError):  # The compiler reports it.
+                pending.append(part.__value__)
+
+
+def allows_none(annotation: Any) -> bool:
+    """Whether `None` is a value of this type."""
+    if get_origin(annotation) is typing.Annotated:
+        return allows_none(get_args(annotation)[0])
+    if is_union(annotation) or get_origin(annotation) is typing.Literal:
+        return any(map(allows_none, get_args(annotation)))
+    if is_alias(annotation):
+        return allows_none(annotation.__value__)
+    return any(annotation is each for each in (None, type(None), Any, object))
+
+
+def without_final(annotation: Any) -> Any:
+    """An annotation without ``Final``, which is about the attribute and not about its value."""
+    if get_origin(annotation) is typing.Final:
+        return get_args(annotation)[0]
+    if get_origin(annotation) is typing.Annotated:
+        inner, *extras = get_args(annotation)
+        if get_origin(inner) is typing.Final:
+            return typing.Annotated[(get_args(inner)[0], *extras)]
+    return annotation
 
 
 def substitute(annotation: Any, variables: TypeMap) -> Any:

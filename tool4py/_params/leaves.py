@@ -1,6 +1,7 @@
 """The types that are one JSON value: the schema, decoder and encoder of each."""
 
 import base64
+import ipaddress
 import math
 import re
 from collections.abc import Callable
@@ -78,6 +79,12 @@ LEAVES: dict[type, Leaf] = {
     timedelta: _text(
         _load_duration, _dump_duration, format="duration", pattern=formats.FIXED_DURATION
     ),
+    ipaddress.IPv4Address: _text(ipaddress.IPv4Address, str, format="ipv4"),
+    ipaddress.IPv6Address: _text(ipaddress.IPv6Address, str, format="ipv6"),
+    ipaddress.IPv4Interface: _text(ipaddress.IPv4Interface, str, pattern=formats.IPV4_PREFIX),
+    ipaddress.IPv6Interface: _text(ipaddress.IPv6Interface, str, pattern=formats.IPV6_PREFIX),
+    ipaddress.IPv4Network: _text(ipaddress.IPv4Network, str, pattern=formats.IPV4_PREFIX),
+    ipaddress.IPv6Network: _text(ipaddress.IPv6Network, str, pattern=formats.IPV6_PREFIX),
     **{
         cls: _text(cls, str, minLength=1)
         for cls in (Path, PurePath, PurePosixPath, PureWindowsPath)

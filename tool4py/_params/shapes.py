@@ -1,9 +1,10 @@
 """Shapes: for each kind of type, a schema and a decoder that accept the same values."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -15,11 +16,14 @@ from .._schema.values import (
     type_name,
     without_numerals,
 )
+from .refusals import REFUSALS, Fault, Refusal, add_faults
+
+if TYPE_CHECKING:
+    from .._schema.validator import Validator
 
 Loader = Callable[[Any], Any]
-"""Decodes a JSON value, or raises `Mismatch`."""
+"""Decodes a JSON value, or raises `Mismatch` or one of `REFUSALS`."""
 
-Part = tuple[str | int, "Shape", Any]
 Check = Callable[[Any], object]
 Passthrough = Mapping[type, Sequence[Check]]
 """For each class of JSON value that decodes to itself, the checks that it must pass."""
@@ -53,13 +57,44 @@ class Shape:
         """The sentences that the schema's description must keep."""
         return []
 
-    def parts(self, value: Any) -> Iterable[Part]:
-        """The values inside one that the schema accepts, each with its key and shape."""
+    def children(self) -> Iterable["Shape"]:
+        """The shapes that this one is made of."""
         return ()
 
-    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        """For a value whose parts are all valid, the keys that are refused, and why."""
-        return ()
+    def walk(self) -> Iterator["Shape"]:
+        """This shape and all those beneath it, each once."""
+        seen, pending = {self}, [self]
+        while pending:
+            yield (shape := pending.pop())
+            pending += (unseen := set(shape.children()) - seen)
+            seen |= unseen
+
+    def has_user_code(self) -> bool:
+        """Whether this shape itself calls a function of the programmer's, such as a validator."""
+        return False
+
+    def has_foreign_rules(self) -> bool:
+        """Whether this shape itself has rules that were declared in another library's way."""
+        return False
+
+    @functools.cached_property
+    def runs_user_code(self) -> bool:
+        """Whether `load` may be given only what `structure` accepts, and each value only once."""
+        return any(shape.has_user_code() for shape in self.walk())
+
+    @functools.cached_property
+    def structure(self) -> "Shape":
+        """A shape that accepts what the schema does, and runs none of the programmer's code."""
+        return self._structure()
+
+    def _structure(self) -> "Shape":
+        return self
+
+    def check_and_load(self, value: Any) -> Any:
+        """Decode a value that may not fit the schema."""
+        if self.runs_user_code:
+            self.structure.load(value)
+        return self.load(value)
 
 
 def _exactly(cls: type) -> Loader:
@@ -185,6 +220,8 @@ class Refined(Shape):
         validators: Given the result. They raise `ValueError` for what no keyword can say.
         cls: What `convert` makes.
         bounds: What `validators` ask, in sentences for the description.
+        user_code: Whether `convert` or one of `validators` is the programmer's.
+        foreign: Whether rules of another library were applied to `inner`.
     """
 
     inner: Shape
@@ -194,6 +231,8 @@ class Refined(Shape):
     validators: Sequence[Check] = ()
     cls: type | None = None
     bounds: Sequence[str] = ()
+    user_code: bool = False
+    foreign: bool = False
 
     @property
     def schema(self) -> Schema:
@@ -233,36 +272,49 @@ class Refined(Shape):
         inner = {} if self.convert or self.validators else self.inner.passthrough()
         return {cls: (*checks, *self.checks) for cls, checks in inner.items()}
 
-    def parts(self, value: Any) -> Iterable[Part]:
-        return self.inner.parts(value)
+    def children(self) -> Iterable[Shape]:
+        return [self.inner]
 
-    def validator_errors(self, value: Any) -> Iterable[tuple[str, Exception]]:
-        return self.inner.validator_errors(value)
+    def has_user_code(self) -> bool:
+        return self.user_code
+
+    def has_foreign_rules(self) -> bool:
+        return self.foreign
+
+    def _structure(self) -> Shape:
+        return Refined(self.inner.structure, self.keywords, self.checks)
 
 
 @attrs.frozen(slots=False, eq=False)
-class Registered(Shape):
-    """A type with a schema of the user's own, which only the validator can enforce."""
+class Validated(Shape):
+    """A type with a schema from elsewhere, which only the validator can enforce.
 
-    declared: Schema
-    convert: Callable[[Any], Any]
+    Attributes:
+        original: The schema, with the definitions that it refers to.
+        embedded: The same schema as a part of the tool's, which holds its definitions.
+    """
+
+    original: Schema
+    embedded: Schema
 
     @property
     def schema(self) -> Schema:
-        return self.declared
+        return self.embedded
 
-    def _loader(self) -> Loader:
+    @functools.cached_property
+    def new_validator(self) -> Callable[[], "Validator"]:
         from .._schema.compiled import CompiledSchema
         from .._schema.validator import Validator
 
-        compiled = CompiledSchema(self.declared, trusted=True)
+        return functools.partial(Validator, CompiledSchema(self.original, trusted=True))
 
+    def _loader(self) -> Loader:
         def load(value: Any) -> Any:
             load_anything(value)
-            validator = Validator(compiled)
-            if not validator.is_valid(compiled.root, value):
+            validator = self.new_validator()
+            if not validator.is_valid(validator.schema.root, value):
                 raise Mismatch
-            return self.convert(without_numerals(value, validator.integers))
+            return without_numerals(value, validator.integers)
 
         return load
 
@@ -284,7 +336,7 @@ class ListShape(Shape):
         def load(value: Any) -> Any:
             if type(value) is not list:
                 raise Mismatch
-            items = [load_item(item) for item in value]
+            items = _load_items(itertools.repeat(load_item), value)
             if container is list:
                 return items
             if len(collection := container(items)) < len(items):
@@ -293,20 +345,42 @@ class ListShape(Shape):
 
         return load
 
-    def parts(self, value: Any) -> Iterable[Part]:
-        return ((position, self.item, item) for position, item in enumerate(value))
+    def children(self) -> Iterable[Shape]:
+        return [self.item]
+
+    def _structure(self) -> Shape:
+        return ListShape(self.item.structure, list)
+
+
+def _load_items(loaders: Iterable[Loader], values: list[Any]) -> list[Any]:
+    items: list[Any] = []
+    faults: list[Fault] = []
+    for load, value in zip(loaders, values):  # noqa: B905
+        try:
+            items.append(load(value))
+        except REFUSALS as error:
+            add_faults(faults, len(items), error)
+            items.append(None)
+    if faults:
+        raise Refusal(faults)
+    return items
 
 
 @attrs.frozen(slots=False, eq=False)
 class TupleShape(Shape):
-    """A tuple of fixed length."""
+    """A tuple of fixed length.
+
+    Attributes:
+        optional: How many of the last items may be left out.
+    """
 
     items: Sequence[Shape]
+    optional: int = 0
 
     @property
     def schema(self) -> Schema:
         items = [item.schema for item in self.items]
-        size = {"minItems": len(items), "maxItems": len(items)}
+        size = {"minItems": len(items) - self.optional, "maxItems": len(items)}
         # Every provider takes `items`, and few take `prefixItems`.
         if all(item == items[0] for item in items):
             return {"type": "array", "items": items[0] if items else {}, **size}
@@ -314,16 +388,20 @@ class TupleShape(Shape):
 
     def _loader(self) -> Loader:
         loaders = [item.load for item in self.items]
+        lengths = range(len(loaders) - self.optional, len(loaders) + 1)
 
         def load(value: Any) -> Any:
-            if type(value) is not list or len(value) != len(loaders):
+            if type(value) is not list or len(value) not in lengths:
                 raise Mismatch
-            return tuple([load(item) for load, item in zip(loaders, value, strict=True)])
+            return tuple(_load_items(loaders, value))
 
         return load
 
-    def parts(self, value: Any) -> Iterable[Part]:
-        return zip(range(len(value)), self.items, value, strict=False)
+    def children(self) -> Iterable[Shape]:
+        return self.items
+
+    def _structure(self) -> Shape:
+        return TupleShape([item.structure for item in self.items], self.optional)
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -345,13 +423,23 @@ class DictShape(Shape):
         def load(value: Any) -> Any:
             if type(value) is not dict:
                 raise Mismatch
-            table = {load_key(key): load_item(item) for key, item in value.items()}
+            table = {}
+            faults: list[Fault] = []
+            for key, item in value.items():
+                try:
+                    table[load_key(key)] = load_item(item)
+                except REFUSALS as error:
+                    add_faults(faults, key, error)
+            if faults:
+                raise Refusal(faults)
             if len(table) < len(value):
                 raise ValueError("two of the keys mean the same")
             return table
 
         return load
 
-    def parts(self, value: Any) -> Iterable[Part]:
-        for key, item in value.items():
-            yield from ((key, self.key, key), (key, self.item, item))
+    def children(self) -> Iterable[Shape]:
+        return [self.key, self.item]
+
+    def _structure(self) -> Shape:
+        return DictShape(self.key.structure, self.item.structure)

@@ -1,15 +1,28 @@
-"""The fields of attrs classes, dataclasses and TypedDicts, seen alike."""
+"""The fields of attrs classes, dataclasses, TypedDicts, named tuples and models, seen alike."""
 
 import dataclasses
 import typing
+from collections.abc import Iterator
 from typing import Annotated, Any, get_args, get_origin
 
 import attrs
 
 from .._errors import DefinitionError
 from .base import ToolParam
-from .fields import NO_SPEC, Spec, declarations, declared_spec, spec_of
-from .hints import Scope, annotations_of, scope_of, signature_of, substitute, type_arguments
+from .fields import NO_SPEC, Rule, Spec, declarations, declared_spec, extras_of, spec_of
+from .hints import (
+    Scope,
+    annotations_of,
+    is_named_tuple,
+    scope_of,
+    signature_of,
+    substitute,
+    type_arguments,
+    without_final,
+)
+from .libraries import is_model, is_pydantic_dataclass
+from .libraries.attrs_fields import own_spec, validator_rules
+from .libraries.metadata import is_field_info, read_metadata
 
 
 class Unresolved:
@@ -25,7 +38,8 @@ class Field:
         argument: The constructor's name for it, or `None` if it takes none.
         hint: Its type, evaluated.
         default: A value, an `attrs.Factory` or `attrs.NOTHING`.
-        runs_validators: Whether the constructor runs the validators in `spec`.
+        in_decoder: The part of `spec` whose validators and converters no constructor runs.
+        validator_rules: What its validators enforce that a schema can state.
     """
 
     name: str
@@ -35,7 +49,8 @@ class Field:
     spec: Spec
     required: bool
     default: Any = attrs.Factory(lambda: attrs.NOTHING)
-    runs_validators: bool = False
+    in_decoder: Spec = NO_SPEC
+    validator_rules: tuple[Rule, ...] = ()
 
     @property
     def error(self) -> Exception | None:
@@ -56,12 +71,14 @@ def is_record(annotation: object) -> bool:
     cls = get_origin(annotation) or annotation
     if not isinstance(cls, type):
         return False
-    return attrs.has(cls) or dataclasses.is_dataclass(cls) or is_typed_dict(cls)
+    return attrs.has(cls) or dataclasses.is_dataclass(cls) or is_typed_dict(cls) or is_model(cls)
 
 
 def fields_of(annotation: Any, nearby: Scope | None = None) -> list[Field]:
     """The fields of a record class, which may be generic, as in ``Page[int]``."""
     cls = get_origin(annotation) or annotation
+    if is_model(cls):
+        return list(_from_model(cls))
     variables = type_arguments(annotation)
     if is_typed_dict(cls):
         # A TypedDict holds its bases' annotations as its own.
@@ -71,7 +88,8 @@ def fields_of(annotation: Any, nearby: Scope | None = None) -> list[Field]:
         owner = next((base for base in cls.__mro__ if _declares(base, name)), cls)
         scope = scope_of(owner, nearby)
         try:
-            return substitute(scope.evaluate(written, owner), variables.get(owner, {})), scope
+            hint = without_final(scope.evaluate(written, owner))
+            return substitute(hint, variables.get(owner, {})), scope
         except Exception as error:
             # The declarations still hold: one of them may make the field a secret.
             extras = declarations(scope.evaluate_partially(written, owner)[0])[::-1]
@@ -87,6 +105,12 @@ def fields_of(annotation: Any, nearby: Scope | None = None) -> list[Field]:
         ]
     if dataclasses.is_dataclass(cls):
         return [_from_dataclass(cls, f, *hint_of(f.name, f.type)) for f in dataclasses.fields(cls)]
+    if is_named_tuple(cls):
+        written = {k: v for base in cls.__mro__ for k, v in annotations_of(base).items()}
+        return [
+            _from_named_tuple(cls, name, *hint_of(name, written.get(name, Any)))
+            for name in cls._fields
+        ]
     return [
         _from_typed_dict(cls, name, *hint_of(name, written))
         for name, written in annotations_of(cls).items()
@@ -103,6 +127,20 @@ def unfilled_arguments(cls: type) -> list[str]:
     return [p.name for p in named if p.default is p.empty and p.name not in fields]
 
 
+def constructor_runs_user_code(cls: type) -> bool:
+    """Whether making an instance calls a validator, a converter or a method of the programmer's."""
+    if issubclass(cls, dict):
+        return False
+    if attrs.has(cls) and any(field.validator or field.converter for field in attrs.fields(cls)):
+        return True
+    hooks = ("__attrs_pre_init__", "__attrs_post_init__", "__post_init__")
+    # attrs and dataclasses compile the constructor from text, so it has no file.
+    code = getattr(cls.__init__, "__code__", None)
+    is_generated = code is not None and code.co_filename.startswith(("<attrs", "<string>"))
+    is_made_plainly = type(cls).__call__ is type.__call__ and cls.__new__ is object.__new__
+    return not (is_generated and is_made_plainly) or any(hasattr(cls, hook) for hook in hooks)
+
+
 def _annotated(cls: type, field: Any) -> bool:
     # attrs has `None` for the type both of `x: None` and of a field with no annotation.
     return field.type is not None or any(field.name in annotations_of(b) for b in cls.__mro__)
@@ -114,39 +152,108 @@ def _declares(cls: type, name: str) -> bool:
     return name in annotations_of(cls)
 
 
-def _from_attrs(cls: type, field: Any, hint: Any, scope: Scope) -> Field:
-    spec = spec_of(field) or NO_SPEC
-    merged = issubclass(cls, ToolParam)
+def _with_metadata(spec: Spec, hint: Any, has_default: bool) -> Spec:
+    """Add what other libraries' metadata says about the field, as opposed to its value."""
+    if not (extras := [*extras_of(hint), *spec.extras]):
+        return spec
+    metadata = read_metadata(extras)
+    is_lost = metadata.default is not attrs.NOTHING and not has_default
+    lost = (
+        "the default inside Annotated has no effect, so the field is required; put it after the `=`"
+    )
+    return spec.over(
+        Spec(description=metadata.description, name=metadata.alias, warnings=(lost,) * is_lost)
+    )
+
+
+def _check_default(cls: type, name: str, default: object) -> None:
+    """Refuse a declaration that the class's constructor would take for the default itself."""
+    if spec_of(default) or is_field_info(default):
+        kind = "a dataclass" if dataclasses.is_dataclass(cls) else "this class"
+        declaration = "param" if spec_of(default) else "Field"
+        raise DefinitionError(
+            f"{cls.__qualname__}.{name}: {kind} would take {declaration}() for the default; "
+            f"write `{name}: Annotated[T, {declaration}(...)]`"
+        )
+
+
+def _plain_field(
+    name: str, argument: str | None, hint: Any, scope: Scope, own: Spec, default: Any
+) -> Field:
+    """A field whose constructor knows nothing of what its ``Annotated`` declares."""
+    spec = _with_metadata(declared_spec(hint, own), hint, default is not attrs.NOTHING)
     return Field(
-        name=field.name,
-        argument=field.alias if field.init else None,
+        name=name,
+        argument=argument,
         hint=hint,
         scope=scope,
-        spec=spec if merged else declared_spec(hint, spec),
-        required=field.default is attrs.NOTHING,
-        default=field.default,
-        runs_validators=merged,
+        spec=spec,
+        required=default is attrs.NOTHING,
+        default=default,
+        in_decoder=declared_spec(hint),
+        validator_rules=() if spec.converters else tuple(validator_rules(spec.validators)),
     )
+
+
+def _from_attrs(cls: type, field: Any, hint: Any, scope: Scope) -> Field:
+    argument, spec = field.alias if field.init else None, own_spec(field)
+    if issubclass(cls, ToolParam):
+        required = field.default is attrs.NOTHING
+        found = Field(
+            name=field.name,
+            argument=argument,
+            hint=hint,
+            scope=scope,
+            spec=_with_metadata(spec, hint, not required),
+            required=required,
+            default=field.default,
+        )
+    else:
+        _check_default(cls, field.name, field.default)
+        found = _plain_field(field.name, argument, hint, scope, spec, field.default)
+    if not field.validator and not field.converter:
+        return found
+    # A validator sees what the converter returns, which says nothing about what may be sent.
+    converts = field.converter or found.spec.converters
+    validators = () if converts else (field.validator, *found.spec.validators)
+    return attrs.evolve(found, validator_rules=tuple(validator_rules(validators)))
 
 
 def _from_dataclass(cls: Any, field: Any, hint: Any, scope: Scope) -> Field:
-    if spec_of(field.default):
-        raise DefinitionError(
-            f"{cls.__qualname__}.{field.name}: a dataclass would take param() for the default; "
-            f"write `{field.name}: Annotated[T, param(...)]`"
-        )
+    _check_default(cls, field.name, field.default)
     default = attrs.NOTHING if field.default is dataclasses.MISSING else field.default
     if field.default_factory is not dataclasses.MISSING:
         default = attrs.Factory(field.default_factory)
-    return Field(
-        name=field.name,
-        argument=field.name if field.init else None,
-        hint=hint,
-        scope=scope,
-        spec=declared_spec(hint),
-        required=default is attrs.NOTHING,
-        default=default,
-    )
+    if is_pydantic_dataclass(cls) and get_origin(hint) is Annotated:
+        # Its constructor runs pydantic's validators.
+        inner, *extras = get_args(hint)
+        extras = [each for each in extras if each not in read_metadata([each]).pydantic_only]
+        hint = Annotated[(inner, *extras)] if extras else inner
+    argument = field.name if field.init else None
+    return _plain_field(field.name, argument, hint, scope, own_spec(field), default)
+
+
+def _from_named_tuple(cls: Any, name: str, hint: Any, scope: Scope) -> Field:
+    default = cls._field_defaults.get(name, attrs.NOTHING)
+    _check_default(cls, name, default)
+    return _plain_field(name, name, hint, scope, NO_SPEC, default)
+
+
+def _from_model(cls: Any) -> Iterator[Field]:
+    from .libraries.pydantic_fields import field_infos, key_of
+
+    scope = scope_of(cls)
+    for name, info in field_infos(cls).items():
+        key = key_of(cls, name, info)
+        yield Field(
+            name=name,
+            argument=key,
+            hint=info.annotation,
+            scope=scope,
+            spec=Spec(description=info.description or "", name=key),
+            required=info.is_required(),
+            default=read_metadata([info]).default,
+        )
 
 
 def _from_typed_dict(cls: Any, name: str, hint: Any, scope: Scope) -> Field:
@@ -169,4 +276,9 @@ def _from_typed_dict(cls: Any, name: str, hint: Any, scope: Scope) -> Field:
             f"{cls.__qualname__}.{name}: name= cannot rename a TypedDict's key; "
             f"write TypedDict({cls.__name__!r}, {{{spec.name!r}: ...}})"
         )
-    return Field(name=name, argument=name, hint=hint, scope=scope, spec=spec, required=required)
+    field = _plain_field(name, name, hint, scope, NO_SPEC, attrs.NOTHING)
+    if field.key != name:
+        warning = f"an alias cannot rename a TypedDict's key; call the key {field.key!r} itself"
+        spec = Spec(warnings=(warning,)).over(attrs.evolve(field.spec, name=None))
+        field = attrs.evolve(field, spec=spec)
+    return attrs.evolve(field, required=required)

@@ -3,11 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
-from .nodes import rebuilt, without
+from .nodes import children, rebuilt, without
 from .references import DEFS, resolve_local
 from .values import Schema
 
 _ANNOTATIONS = {"title", "description", "default", "examples", "deprecated"}
+
+
+def has_references(node: Any) -> bool:
+    """Whether a schema has a ``$ref``, or definitions for one."""
+    return isinstance(node, dict) and (
+        not node.keys().isdisjoint(("$ref", "$defs", "definitions"))
+        or any(map(has_references, children(node)))
+    )
 
 
 def embed(schema: Schema, new_name: Callable[[str], str]) -> tuple[Any, dict[str, Schema]]:
@@ -42,7 +50,7 @@ def embed(schema: Schema, new_name: Callable[[str], str]) -> tuple[Any, dict[str
     def write(node: Any) -> Any:
         if not isinstance(node, dict):
             return node
-        own = rebuilt(without(node, "$ref", "$defs", "definitions"), write)
+        own = rebuilt(without(node, "$ref", "$defs", "definitions", "$id", "$schema"), write)
         if "$ref" not in node:
             return own
         target = follow(node["$ref"])

@@ -69,11 +69,21 @@ TIME_OF_DAY = (
     r"^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6})?)?"
     r"(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])?$"
 )
+LOCAL_DATE_TIME = (
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,6})?$"
+)
+IPV4_PREFIX = r"^[0-9.]{7,15}(/[0-9.]{1,15})?$"
+IPV6_PREFIX = r"^[0-9A-Fa-f:.]{2,45}(/[0-9]{1,3})?$"
+INTEGER = r"^-?[0-9]+$"
 FIXED_DURATION = r"^-?P[0-9WD]*(T.*)?$"
 
 PATTERN_WORDING = {
     DECIMAL: 'a decimal number as text, such as "19.99"',
     BASE64: "base64 text",
     TIME_OF_DAY: 'a time of day such as "09:30:00"',
+    LOCAL_DATE_TIME: 'a date and time with no UTC offset, such as "2030-01-31T09:30:00"',
+    IPV4_PREFIX: 'an IPv4 address with a prefix length, such as "192.0.2.0/24"',
+    IPV6_PREFIX: 'an IPv6 address with a prefix length, such as "2001:db8::/32"',
+    INTEGER: 'an integer as text, such as "42"',
     FIXED_DURATION: 'an ISO 8601 duration without years or months, such as "P1DT2H30M"',
 }

@@ -1,0 +1,215 @@
+"""Arguments that pydantic decodes: its models, its own types, and its validators.
+
+The published schema is checked first, here as for any other type, so that repair and the wording
+of errors are the same. pydantic is given only what that schema accepts.
+"""
+
+import inspect
+import json
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
+
+import attrs
+import pydantic
+
+from ..._errors import DefinitionError
+from ..._schema.embedding import embed
+from ..._schema.values import Numeral, Schema, without_numerals
+from ..constraints import DeclarationError
+from ..refusals import Fault, Refusal
+from ..shapes import Loader, Shape, Validated
+from ..structs import Field
+from .metadata import is_field_info
+from .pydantic_fields import accepted_keys, field_infos
+from .pydantic_schema import SchemaWriter, simplify
+
+if TYPE_CHECKING:
+    from ..compiler import Compiler
+
+_CAN_FORBID_EXTRA = "extra" in inspect.signature(pydantic.TypeAdapter.validate_json).parameters
+_JSON_SCALARS = (str, int, float, bool, type(None))
+_WRONG_MEMBER = ("missing", "extra_forbidden", "literal_error", "enum", "_type", "_parsing")
+_OWN_WORDS = ("value_error", "assertion_error")
+
+
+@attrs.frozen(slots=False, eq=False)
+class PydanticShape(Shape):
+    """A type that pydantic decodes.
+
+    Attributes:
+        checked: The shape that enforces the schema.
+        options: For pydantic's validation methods.
+        reserved: The keys under which pydantic would read a field that has a preset.
+    """
+
+    adapter: "pydantic.TypeAdapter[Any]"
+    checked: Validated
+    options: Mapping[str, Any]
+    reserved: frozenset[str] = frozenset()
+
+    @property
+    def schema(self) -> Schema:
+        return self.checked.schema
+
+    def has_user_code(self) -> bool:
+        return True
+
+    def has_foreign_rules(self) -> bool:
+        return True
+
+    def _structure(self) -> Shape:
+        return self.checked
+
+    def _loader(self) -> Loader:
+        return lambda value: self.load_with(value, {})
+
+    def load_with(self, value: Any, hidden: Mapping[str, object]) -> Any:
+        """Decode a value that the schema accepts, with the presets of a model's fields."""
+        # Only a model that allows extra keys lets these through.
+        if self.reserved and (sent := [key for key in value if key in self.reserved]):
+            raise Refusal(((key,), "this key cannot be set; leave it out") for key in sent)
+        value = without_numerals(value, self._integers(value))
+        try:
+            return self._validate(value, hidden)
+        except pydantic.ValidationError as error:
+            raise Refusal(_faults(error, value, hidden)) from error
+
+    def check_preset(self, key: str, value: object) -> None:
+        """Raise `ValueError` if pydantic refuses this value for one field of the model."""
+        try:
+            self._validate({}, {key: value})
+        except pydantic.ValidationError as error:
+            if any(each["loc"][:1] == (key,) for each in error.errors()):
+                raise ValueError from None
+        except (LookupError, AttributeError, TypeError):
+            pass  # A validator looks at the other fields, and there are none yet.
+
+    def _validate(self, value: Any, hidden: Mapping[str, object]) -> Any:
+        if all(type(each) in _JSON_SCALARS for each in hidden.values()):
+            text = json.dumps({**value, **hidden} if hidden else value)
+            return self.adapter.validate_json(text, **self.options)
+        # In Python, only the lax mode takes text for a date. The schema has been strict already.
+        return self.adapter.validate_python({**value, **hidden}, strict=False, **self.options)
+
+    def _integers(self, value: Any) -> Container[int]:
+        """The numerals, such as ``3.0``, that stand where the schema has an integer."""
+        if not _has_numeral(value):
+            return ()
+        validator = self.checked.new_validator()
+        validator.is_valid(validator.schema.root, value)
+        return validator.integers
+
+
+def pydantic_shape(
+    compiler: "Compiler", hint: Any, extras: Collection[Any] = (), hidden: Sequence[Field] = ()
+) -> PydanticShape:
+    """The shape of a type, with the metadata that pydantic is to apply to it.
+
+    Args:
+        hidden: The fields of a model that have presets.
+
+    Raises:
+        DeclarationError: pydantic cannot describe it.
+    """
+    writer = SchemaWriter(compiler.warn)
+    try:
+        adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(
+            Annotated[(hint, *map(_about_the_value, extras))] if extras else hint
+        )
+        schema = writer.write(adapter.core_schema, [field.key for field in hidden])
+    except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation, TypeError) as error:
+        reason = str(getattr(error, "message", error)).partition("\n")[0].rstrip(".")
+        raise DeclarationError(f"pydantic cannot describe this type: {reason}") from None
+    part, definitions = embed(schema, lambda name: name)
+    schema = simplify({**part, "$defs": definitions} if definitions else part)
+    for cls in writer.classes:
+        is_model = issubclass(cls, pydantic.BaseModel)
+        names = [*cls.model_fields, "__pydantic_extra__"] if is_model else cls.__dataclass_fields__
+        compiler.records[cls] = list(names)
+    # If one member's validator refuses, pydantic tries another and ignores the keys that it lacks.
+    forbids = _CAN_FORBID_EXTRA and writer.may_drop_keys and not writer.needs_extra_keys
+    cls = get_origin(hint) or hint
+    reserved = [
+        key
+        for field in hidden
+        for key in (field.name, *accepted_keys(cls, field.name, field_infos(cls)[field.name]))
+    ]
+    root = definitions.get(schema.get("$ref", "").rpartition("/")[2], schema)
+    return PydanticShape(
+        adapter,
+        Validated(schema, compiler.embed(schema)),
+        {"extra": "forbid"} if forbids else {},
+        frozenset(reserved) - frozenset(root.get("properties", ())),
+    )
+
+
+def model_root(compiler: "Compiler", hint: Any, hidden: Sequence[Field]) -> PydanticShape:
+    """The shape of a model that is a tool's whole parameter class."""
+    cls = get_origin(hint) or hint
+    if issubclass(cls, pydantic.RootModel):
+        raise DefinitionError(
+            f"{cls.__qualname__} is a RootModel, but a tool's parameters need names; "
+            "make it a field of another model"
+        )
+    try:
+        return pydantic_shape(compiler, hint, hidden=hidden)
+    except DeclarationError as error:
+        raise DefinitionError(f"{cls.__qualname__}: {error}") from None
+
+
+def python_validator(extra: Any) -> Callable[[Any], Any]:
+    """Run one of pydantic's validators on a value that is already decoded."""
+    adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(Annotated[Any, extra])
+
+    def validate(value: Any) -> Any:
+        try:
+            return adapter.validate_python(value)
+        except pydantic.ValidationError as error:
+            raise Refusal(_faults(error, None, {})) from error
+
+    return validate
+
+
+def _about_the_value(extra: Any) -> Any:
+    """``Field`` without what is about a field, such as its alias, of which pydantic would warn."""
+    if not is_field_info(extra):
+        return extra
+    changes = extra.json_schema_extra if callable(extra.json_schema_extra) else None
+    return pydantic.Field(discriminator=extra.discriminator, json_schema_extra=changes)
+
+
+def _has_numeral(value: Any) -> bool:
+    if type(value) is dict or type(value) is list:
+        return any(map(_has_numeral, value.values() if type(value) is dict else value))
+    return type(value) is Numeral
+
+
+def _faults(error: pydantic.ValidationError, value: Any, hidden: Container[str]) -> list[Fault]:
+    """pydantic's errors, each with the path of the value in the arguments."""
+    faults: list[Fault] = []
+    of_other_members: list[Fault] = []
+    for each in error.errors(include_url=False):
+        location, reason = each["loc"], each.get("ctx", {}).get("error")
+        path = _path(location, value, each["input"])
+        is_in_union = len(path) + (each["type"] == "missing") < len(location)
+        if each["type"] == "missing" and location and location[-1] not in hidden:
+            path = (*path, location[-1])
+        fault = path, str(reason) if each["type"] in _OWN_WORDS and reason else each["msg"]
+        is_noise = is_in_union and each["type"].endswith(_WRONG_MEMBER)
+        (of_other_members if is_noise else faults).append(fault)
+    # The value fits one member of a union, so the others' complaints would only mislead.
+    return list(dict.fromkeys(faults or of_other_members))
+
+
+def _path(location: Sequence[str | int], root: Any, refused: Any) -> tuple[str | int, ...]:
+    """A location without the names of union members, which may also be keys by chance."""
+    ends: list[tuple[tuple[str | int, ...], Any]] = [((), root)]
+    reached = {id(root): ends[0]}
+    for step in location:
+        for path, value in list(reached.values()):
+            is_key = type(value) is dict and step in value
+            is_position = type(value) is list and type(step) is int and 0 <= step < len(value)
+            if is_key or is_position:
+                ends.append(((*path, step), value[step]))
+                reached.setdefault(id(value[step]), ends[-1])
+    return max(ends, key=lambda end: (end[1] == refused, len(end[0])))[0]
