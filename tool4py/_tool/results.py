@@ -9,6 +9,8 @@ import attrs
 
 from .._errors import Problem
 from .._params.dumping import dump, register_dumper
+from .._params.result_dumping import dump_result, register_result_dumper
+from .._params.unwritable import located
 from .content import Audio, Block, File, Image, Text
 from .serialization import make_converter, register_format
 
@@ -188,11 +190,12 @@ def _dump_for_model(result: ToolResult) -> dict[str, Any]:
     """A result inside another tool's data. A model that read the ticket could pass it on."""
     fields = attrs.asdict(result, recurse=False)
     suspension = result.suspension and {"kind": result.suspension.kind}
-    written: dict[str, Any] = dump({**fields, "suspension": suspension, "exception": None})
+    written: dict[str, Any] = dump_result({**fields, "suspension": suspension, "exception": None})
     return written
 
 
 register_dumper(ToolResult, _dump_for_model)
+register_result_dumper(ToolResult, _dump_for_model)
 
 
 def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolResult:
@@ -207,7 +210,7 @@ def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolR
         The result, with the text that the model reads.
 
     Raises:
-        TypeError: The value cannot be written as JSON.
+        TypeError: The value cannot be written as JSON. The message has the path of the part.
     """
     repairs = [*repairs]
     if type(value) is str:
@@ -217,11 +220,14 @@ def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolR
         return attrs.evolve(value, call=call, repairs=repairs)
     items = value if isinstance(value, list | tuple) else (value,)
     if type(value) is not dict and any(isinstance(item, _BLOCKS) for item in items):
-        blocks = tuple(map(_as_block, items))
+        blocks = tuple(_as_block(item, position) for position, item in enumerate(items))
         text = _text_of(blocks)
         return ToolResult(call, "ok", text, text or None, repairs, _blocks=blocks)
-    data = dump(value)
-    return ToolResult(call, "ok", _as_text(data), data, repairs)
+    try:
+        data = dump_result(value)
+        return ToolResult(call, "ok", _as_text(data), data, repairs)
+    except Exception as error:
+        raise located(error)  # noqa: B904
 
 
 def map_blocks(result: ToolResult, change: Callable[[Block], Block]) -> ToolResult:
@@ -259,10 +265,13 @@ def waiting(suspension: Suspension) -> ToolResult:
     return attrs.evolve(failure(suspension.call, error), suspension=suspension)
 
 
-def _as_block(item: object) -> Block:
+def _as_block(item: object, position: int) -> Block:
     if isinstance(item, Image | Audio | File):
         return item
-    return Text(_as_text(item.text if isinstance(item, Text) else dump(item)))
+    try:
+        return Text(_as_text(item.text if isinstance(item, Text) else dump_result(item)))
+    except Exception as error:
+        raise located(error, position)  # noqa: B904
 
 
 def _as_text(data: object) -> str:

@@ -12,6 +12,7 @@ import attrs
 
 from .._errors import DefinitionError
 from .._params.dumping import dump
+from .._params.result_dumping import dump_result
 from .._tool.content import Block, File, Text
 from .._tool.decorator import tools_of
 from .._tool.kinds import kind_of
@@ -59,7 +60,7 @@ class Redactor:
         return MARK if type(value) is int and str(value) in self.secrets else value
 
     def result(self, result: ToolResult) -> ToolResult:
-        data = self.data(dump(result.data))
+        data = self.data(dump_result(result.data))
         # Cutting a secret out of the JSON text could cut an escape in two.
         if data != result.data and result.text == success(result.call, result.data, []).text:
             result = attrs.evolve(result, text=success(result.call, data, []).text)
@@ -140,6 +141,8 @@ def secret_holder(tool: Tool[Any]) -> Mapping[str, Any]:
 
 def _texts(value: object) -> Iterator[str]:
     """Each piece of a secret that could turn up in output."""
+    if reveal := getattr(type(value), "get_secret_value", None):
+        value = reveal(value)  # pydantic's secrets are written as a mask.
     if isinstance(value, bytes):
         yield from (repr(value)[2:-1], value.decode(errors="replace"))
     try:

@@ -13,14 +13,23 @@ import attrs
 
 from ..._errors import Suspend, ToolError
 from ..._params.dumping import dump
+from ..._params.result_dumping import dump_result
+from ..._params.unwritable import UnwritableResult, located
 from ..._tool.results import Failure, ToolCall, failure, success
 from ..hooks import resolved
 from ..outcomes import Completed, Interrupted, Outcome, Suspended
 from ..progress import Emitter, Progress, ProgressQueue
-from ..registry import Entry
 from ..remote import Executor, RemoteRequest
 from .claims import Claim
-from .failures import Refused, error_result, is_failure, log_exception, sole_cause, timed_out
+from .failures import (
+    Refused,
+    error_result,
+    is_failure,
+    log_exception,
+    sole_cause,
+    timed_out,
+    unwritable_result,
+)
 from .run import Run, running
 
 _Attempt = Callable[[Claim], Awaitable[Outcome]]
@@ -119,10 +128,12 @@ async def _call_tool(claim: Claim) -> Outcome:
         abandoned: list[bool] = []
         try:
             value = await entry.threads.run(
-                functools.partial(_call_on_thread, entry, params, abandoned)
+                functools.partial(_call_on_thread, run, params, abandoned)
             )
         finally:
             abandoned.append(True)
+        if type(value) is Completed:
+            return value
     else:
         value = entry.definition.tool.execute(params)
         if type(value) is types.GeneratorType:
@@ -131,7 +142,15 @@ async def _call_tool(claim: Claim) -> Outcome:
         value = await value
     if type(value) is types.AsyncGeneratorType:
         value = [item async for item in value]
-    return Completed(success(run.call, value, run.repairs))
+    return _completed(run, value)
+
+
+def _completed(run: Run, value: object) -> Completed:
+    """The outcome of a tool that returned."""
+    try:
+        return Completed(success(run.call, value, run.repairs))
+    except UnwritableResult as error:
+        return Completed(unwritable_result(run, error))
 
 
 def _with_key(run: Run, params: Any, key: str) -> Any:
@@ -141,13 +160,20 @@ def _with_key(run: Run, params: Any, key: str) -> Any:
     return run.entry.definition.contract.replace_hidden(params, changes) if fields else params
 
 
-def _call_on_thread(entry: Entry, params: object, abandoned: Sequence[bool]) -> Any:
-    value = entry.definition.tool.execute(params)
-    if type(value) is not types.GeneratorType:
+def _call_on_thread(run: Run, params: object, abandoned: Sequence[bool]) -> Any:
+    """Run a tool, and write its result here too, since a lazy or a large one would block the loop.
+
+    Returns:
+        The outcome, or what the tool returned if the loop must go on with that.
+    """
+    value = run.entry.definition.tool.execute(params)
+    if type(value) is types.GeneratorType:
+        # A thread cannot be stopped, but a generator can: an endless one would fill the memory.
+        with contextlib.closing(value):
+            value = list(itertools.takewhile(lambda _: not abandoned, value))
+    if abandoned or type(value) is types.AsyncGeneratorType or inspect.isawaitable(value):
         return value
-    # A thread cannot be stopped, but a generator can: an endless one would fill the memory.
-    with contextlib.closing(value):
-        return list(itertools.takewhile(lambda _: not abandoned, value))
+    return _completed(run, value)
 
 
 async def _send(executor: Executor, claim: Claim) -> Outcome:
@@ -170,7 +196,7 @@ async def _send(executor: Executor, claim: Claim) -> Outcome:
         log_exception(f"The executor of {name!r} raised", error, run.redactor(for_error=True))
         return Interrupted(failure(run.call, _EXECUTOR_FAILED, error))
     if isinstance(outcome, Suspended):
-        return attrs.evolve(outcome, data=dump(outcome.data))
+        return attrs.evolve(outcome, data=dump_result(outcome.data))
     repairs = run.repairs + outcome.result.repairs
     return attrs.evolve(
         outcome, result=attrs.evolve(outcome.result, call=run.call, repairs=repairs)
@@ -181,9 +207,9 @@ def _failed(run: Run, cause: BaseException) -> Outcome:
     """The outcome of a tool that raised."""
     if isinstance(cause, Suspend):
         try:
-            return Suspended(cause.kind, dump(cause.data))
-        except TypeError as error:
-            return Interrupted(error_result(run, error))
+            return Suspended(cause.kind, dump_result(cause.data))
+        except Exception as error:
+            return Interrupted(unwritable_result(run, located(error)))
     result = error_result(run, cause)
     result = attrs.evolve(result, repairs=run.repairs)
     was_stopped = isinstance(cause, _TimedOut) or type(cause).__name__ == "CancelledError"

@@ -2,12 +2,14 @@
 
 import sys
 
+import attrs
+
 from ..._arguments.wording import show
 from ..._errors import InvalidArguments, ToolError
 from ..._tool.definition import Definition
 from ..._tool.results import Failure, ToolResult, failure
 from ..redaction import Redactor
-from .run import ActiveCall
+from .run import ActiveCall, Run
 
 _OTHER_LOOP = {
     "asyncio": (
@@ -36,6 +38,19 @@ def error_result(active: ActiveCall, raised: BaseException) -> ToolResult:
         return failure(call, Failure(cause.code, cause.message, cause.suggestion))
     log_exception(f"The call to {show(call.name)} raised", cause, active.redactor(for_error=True))
     return failure(call, _unexpected(cause, call.name, state.options.expose_errors), cause)
+
+
+def unwritable_result(run: Run, error: Exception) -> ToolResult:
+    """The result of a tool that ran and gave what cannot be written as JSON. It is logged."""
+    what = f"The result of the call to {show(run.call.name)} cannot be written: {error}"
+    log_exception(what, error, run.redactor(for_error=True))
+    message = "The tool ran, but its result cannot be written as JSON"
+    message += f": {error}" if run.state.options.expose_errors else "."
+    advice = "Do not call it again: that would repeat the action."
+    problem = Failure(
+        "internal_error", message, None if run.entry.definition.repeatable else advice
+    )
+    return attrs.evolve(failure(run.call, problem, error), repairs=run.repairs)
 
 
 def is_failure(error: BaseException) -> bool:

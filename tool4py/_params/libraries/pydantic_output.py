@@ -1,0 +1,207 @@
+"""pydantic's models, dataclasses and types in a result, which are written in its JSON mode."""
+
+import base64
+import contextlib
+import copy
+import dataclasses
+import enum
+import functools
+import inspect
+import json
+import numbers
+import sys
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+import pydantic
+import pydantic_core
+
+from ..._schema.values import Schema
+from ..dumping import Dump
+from ..leaves import LEAVES, REGISTERED
+from ..structs import is_record
+from ..unwritable import UnwritableResult, located, no_rule
+from .pydantic_output_schema import serialization_schema, written_fields
+
+_HAS_FALLBACK = "fallback" in inspect.signature(pydantic.BaseModel.model_dump).parameters
+_SCALARS = frozenset({str, int, bool, type(None)})
+
+
+def writes(cls: type) -> bool:
+    """Whether pydantic knows better than the other rules how a class is written."""
+    if _is_model(cls) or _is_version_1(cls) or _writes_itself(cls):
+        return True
+    if is_record(cls) or issubclass(cls, enum.Enum):
+        return False
+    try:
+        core_schema = _adapter(cls).core_schema
+    except Exception:
+        return False
+    has_rule = issubclass(cls, (Collection, numbers.Real, *LEAVES))
+    return "serialization" in core_schema or not (has_rule or _is_opaque(cls, core_schema))
+
+
+def dumper(cls: type, dump: Dump) -> Dump:
+    """The writer of such a class."""
+    if _is_version_1(cls):
+        return lambda model: dump(json.loads(model.json()))
+    return functools.partial(_write, dump)
+
+
+def schema(hint: Any, schema_of: Callable[[Any], Schema]) -> Schema:
+    """The schema of such a class."""
+    return {} if _is_version_1(hint) else serialization_schema(hint)
+
+
+def _is_model(cls: type) -> bool:
+    return issubclass(cls, pydantic.BaseModel) or (
+        dataclasses.is_dataclass(cls) and hasattr(cls, "__pydantic_serializer__")
+    )
+
+
+def _is_version_1(cls: Any) -> bool:
+    version_1 = sys.modules.get("pydantic.v1")
+    return version_1 is not None and isinstance(cls, type) and issubclass(cls, version_1.BaseModel)
+
+
+def _writes_itself(cls: type) -> bool:
+    """Whether pydantic writes a class's values with no annotation, as it does URLs and secrets."""
+    urls = (pydantic_core.Url, pydantic_core.MultiHostUrl)
+    return hasattr(cls, "__pydantic_serializer__") or issubclass(cls, urls)
+
+
+def _is_opaque(cls: type, core_schema: Mapping[str, Any]) -> bool:
+    """Whether a class tells pydantic only how it is validated."""
+    is_pydantics = cls.__module__.startswith("pydantic")
+    return not is_pydantics and core_schema["type"].startswith(("is-instance", "function-"))
+
+
+@functools.lru_cache(maxsize=1024)
+def _adapter(cls: Any) -> "pydantic.TypeAdapter[Any]":
+    return pydantic.TypeAdapter(cls)
+
+
+def _write(dump: Dump, value: Any) -> Any:
+    try:
+        try:
+            written = _json_mode(dump, value)
+        except Exception as error:
+            if "utf-8" not in str(error):
+                raise
+            value = _with_base64(dump, value)
+            written = _json_mode(dump, value)
+    except Exception as error:
+        raise _locate(dump, value, error)  # noqa: B904
+    return _finish(dump, value, written)
+
+
+def _json_mode(dump: Dump, value: Any, **options: Any) -> Any:
+    """What pydantic writes for a value. A part that it does not know is written by `dump`."""
+
+    def fallback(part: object) -> Any:
+        if part is value and writes(type(part)):
+            raise no_rule(type(part))
+        return dump(part)
+
+    cls: Any = type(value)
+    options = {"mode": "json", **options, **({"fallback": fallback} if _HAS_FALLBACK else {})}
+    if not isinstance(value, pydantic.BaseModel):
+        is_typed = _is_model(cls) or (
+            hasattr(cls, "__get_pydantic_core_schema__") and not _writes_itself(cls)
+        )
+        return _adapter(cls if is_typed else Any).dump_python(value, **options)
+    if cls.model_dump is pydantic.BaseModel.model_dump:
+        return value.model_dump(**options)
+    # A model's own `model_dump` may take fewer options, or set the mode itself.
+    parameters = inspect.signature(cls.model_dump).parameters
+    if all(each.kind is not each.VAR_KEYWORD for each in parameters.values()):
+        options = {name: setting for name, setting in options.items() if name in parameters}
+    try:
+        return value.model_dump(**options)
+    except TypeError as error:
+        if "multiple values for keyword argument" not in str(error):
+            raise
+        return value.model_dump()
+
+
+def _finish(dump: Dump, value: Any, written: Any) -> Any:
+    """Take hidden fields out of what pydantic wrote, and apply `register_type` to its parts."""
+    cls: Any = type(value)
+    if cls in _SCALARS:
+        return dump(written)
+    if REGISTERED and not REGISTERED.keys().isdisjoint(cls.__mro__):
+        # A field's own serializer, which may be a mask, is not overruled.
+        with contextlib.suppress(ValueError, TypeError):
+            if written == _json_mode(dump, value):
+                return dump(value)
+    if cls.__name__ == "NaTType":
+        return None
+    if isinstance(value, pydantic.RootModel):
+        return _finish(dump, value.root, written)
+    if type(written) is dict and (_is_model(cls) or dataclasses.is_dataclass(cls)):
+        fields = written_fields(cls)
+        stored = getattr(value, "__pydantic_extra__", None) or {}
+        stored = {**stored, **{key: getattr(value, f.name, None) for key, f in fields.items()}}
+        return {
+            key: _finish(dump, stored.get(key), item)
+            for key, item in written.items()
+            if not (key in fields and fields[key].hidden)
+        }
+    if type(written) is dict and isinstance(value, Mapping) and len(value) == len(written):
+        pairs = zip(value.values(), written.items(), strict=True)
+        return {key: _finish(dump, part, item) for part, (key, item) in pairs}
+    is_list = isinstance(value, list | tuple | set | frozenset | deque)
+    if type(written) is list and is_list and len(value) == len(written):
+        return [_finish(dump, *pair) for pair in zip(value, written, strict=True)]
+    return dump(written)
+
+
+def _failing_parts(dump: Dump, value: Any) -> Iterable[tuple[Any, Any, Exception]]:
+    """Each part of a value that pydantic cannot write, with its key and the error."""
+    cls = type(value)
+    is_model = _is_model(cls)
+    parts: Iterable[tuple[Any, Any]] = ()
+    if isinstance(value, pydantic.RootModel):
+        parts, is_model = [("root", value.root)], False
+    elif is_model or dataclasses.is_dataclass(cls):
+        parts = [(f.name, getattr(value, f.name, None)) for f in written_fields(cls).values()]
+        parts += (getattr(value, "__pydantic_extra__", None) or {}).items()
+        parts += [(name, None) for name in getattr(cls, "model_computed_fields", ())]
+    elif isinstance(value, dict | list | tuple):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, part in parts:
+        try:
+            _json_mode(dump, value, include={key}) if is_model else _json_mode(dump, part)
+        except Exception as error:
+            yield key, part, error
+
+
+def _with_base64(dump: Dump, value: Any) -> Any:
+    """A copy with base64 for the bytes that pydantic refuses because they are not text."""
+    if isinstance(value, bytes):
+        return base64.b64encode(value)
+    if isinstance(value, dict):
+        return {key: _with_base64(dump, item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_with_base64(dump, item) for item in value)
+    if not (_is_model(type(value)) or dataclasses.is_dataclass(value)):
+        return value
+    copied = copy.copy(value)
+    for name, part, _ in _failing_parts(dump, value):
+        if part is not None:
+            object.__setattr__(copied, name, _with_base64(dump, part))
+    return copied
+
+
+def _locate(dump: Dump, value: Any, error: Exception) -> Exception:
+    """Add the path of the part that failed, which pydantic does not report."""
+    path, seen = [], set()
+    while id(value) not in seen and (found := next(iter(_failing_parts(dump, value)), None)):
+        seen.add(id(value))
+        is_root = isinstance(value, pydantic.RootModel)
+        key, value, error = found
+        path += [] if is_root else [key]
+    if isinstance(error.__cause__, UnwritableResult):
+        error = error.__cause__
+    return located(error, *path)
