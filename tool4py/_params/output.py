@@ -21,7 +21,7 @@ from .hints import Scope, annotations_of, scope_of, substitute, type_arguments
 from .leaves import REGISTERED
 from .result_dumping import dump_result, is_written, library_for
 from .result_formats import SCALAR_SCHEMAS
-from .shapes import DictShape, Refined, Shape, TupleShape
+from .shapes import Anything, DictShape, Refined, Shape, TupleShape
 from .structs import Field
 
 _SETS = (set, frozenset, collections.abc.Set, collections.abc.MutableSet)
@@ -37,17 +37,6 @@ def output_schema(annotation: object, scope: Scope) -> Schema | None:
         return None
 
 
-@attrs.frozen(slots=False, eq=False)
-class _Described(Shape):
-    """A shape that is never decoded."""
-
-    described: Schema
-
-    @property
-    def schema(self) -> Schema:
-        return self.described
-
-
 class _OutputCompiler(Compiler):
     """Describes the types that a result has in more forms than an argument does."""
 
@@ -58,7 +47,7 @@ class _OutputCompiler(Compiler):
         if registered := next((base for base in cls.__mro__ if base in REGISTERED), None):
             return super().shape(registered, scope)
         if cls in SCALAR_SCHEMAS:
-            return _Described(SCALAR_SCHEMAS[cls])
+            return _described(SCALAR_SCHEMAS[cls])
         if library_for(cls):
             return self._named(hint, functools.partial(self._foreign, hint, scope))
         if issubclass(cls, enum.Flag):
@@ -80,7 +69,7 @@ class _OutputCompiler(Compiler):
         record = super().record(hint, written)
         # Nothing checks a default either, and `required=False` makes it `None`.
         members = [
-            attrs.evolve(member, shape=_Described(_or_null(member.shape.schema)))
+            attrs.evolve(member, shape=_described(_or_null(member.shape.schema)))
             if field.default is None
             else member
             for field, member in zip(written, record.members, strict=True)
@@ -101,7 +90,7 @@ class _OutputCompiler(Compiler):
         library = library_for(get_origin(hint) or hint)
         assert library is not None
         schema = library.schema(hint, lambda part: self.shape(part, scope).schema)
-        return _Described(self.embed(schema) if "$defs" in schema else schema)
+        return _described(self.embed(schema) if "$defs" in schema else schema)
 
     def _named_tuple(self, hint: Any, scope: Scope) -> Shape:
         cls = get_origin(hint) or hint
@@ -112,8 +101,12 @@ class _OutputCompiler(Compiler):
             part = scope.evaluate(annotations_of(owner).get(name, Any), owner)
             schema = self.shape(substitute(part, variables), scope).schema
             defaults_to_none = cls._field_defaults.get(name, ...) is None
-            items.append(_Described(_or_null(schema) if defaults_to_none else schema))
+            items.append(_described(_or_null(schema) if defaults_to_none else schema))
         return TupleShape(items)
+
+
+def _described(schema: Schema) -> Shape:
+    return Refined(Anything(), schema)
 
 
 def _or_null(schema: Schema) -> Schema:

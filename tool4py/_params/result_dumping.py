@@ -28,6 +28,7 @@ _PLAIN: dict[type, Callable[[Dump, Any], Any]] = {
     set: write_set,
     frozenset: write_set,
 }
+_PYDANTIC_PROTOCOL = ("__pydantic_serializer__", "__get_pydantic_core_schema__")
 _LIBRARIES = {
     "pydantic": "pydantic_output",
     "msgspec": "msgspec_output",
@@ -71,7 +72,7 @@ def _as_in_arguments(cls: type, dump: Dump) -> Dump:
 def library_for(cls: type) -> Library | None:
     """The module that writes a class of another library, which is loaded at the first of them."""
     packages = {str(base.__module__).partition(".")[0] for base in cls.__mro__}
-    if hasattr(cls, "__get_pydantic_core_schema__") or "pydantic_core" in packages:
+    if "pydantic_core" in packages or any(hasattr(cls, name) for name in _PYDANTIC_PROTOCOL):
         packages.add("pydantic")
     for package, name in _LIBRARIES.items():
         if package in packages and package in sys.modules:

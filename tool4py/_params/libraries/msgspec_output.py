@@ -5,8 +5,8 @@ class and pass over `register_type`.
 """
 
 import functools
+import importlib
 import json
-import sys
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from decimal import Decimal
@@ -18,7 +18,7 @@ from ..hints import is_union
 from ..leaves import REGISTERED
 from ..result_containers import write_dict, write_items
 
-msgspec: Any = sys.modules["msgspec"]
+msgspec: Any = importlib.import_module("msgspec")
 
 _OWN_SPELLING = (datetime, time, timedelta, Decimal)
 

@@ -1,7 +1,7 @@
 """numpy's arrays and scalars in a result."""
 
 import functools
-import sys
+import importlib
 from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
@@ -11,7 +11,7 @@ from ..dumping import Dump
 from ..result_containers import refuse_if_more_than_items, write_dict, write_items
 from ..result_formats import precise_duration
 
-np: Any = sys.modules["numpy"]
+np: Any = importlib.import_module("numpy")
 
 _DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9, "ps": 12, "fs": 15, "as": 18}
 _SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "m": 60}

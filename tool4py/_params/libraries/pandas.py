@@ -1,7 +1,7 @@
 """pandas' frames, series and scalars in a result."""
 
 import functools
-import sys
+import importlib
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,7 +11,7 @@ from ..dumping import Dump
 from ..result_containers import write_dict, write_items
 from ..result_formats import SCALAR_SCHEMAS, TABLE_SCHEMA, precise_duration, write_table
 
-pd: Any = sys.modules["pandas"]
+pd: Any = importlib.import_module("pandas")
 
 
 def writes(cls: type) -> bool:

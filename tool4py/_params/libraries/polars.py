@@ -1,6 +1,6 @@
 """polars' frames and series in a result."""
 
-import sys
+import importlib
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,7 +10,7 @@ from ..dumping import Dump
 from ..result_containers import write_items
 from ..result_formats import TABLE_SCHEMA, precise_duration, precise_moment, write_table
 
-pl: Any = sys.modules["polars"]
+pl: Any = importlib.import_module("polars")
 
 
 def writes(cls: type) -> bool:

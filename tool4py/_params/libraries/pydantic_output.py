@@ -25,10 +25,13 @@ from ..unwritable import UnwritableResult, located, no_rule
 from .pydantic_output_schema import serialization_schema, written_fields
 
 _HAS_FALLBACK = "fallback" in inspect.signature(pydantic.BaseModel.model_dump).parameters
+# What pydantic says of binary bytes, and of pandas' NaT.
+_NOT_TEXT = "utf-8"
+_NOT_A_TIME = "'float' object cannot be interpreted as an integer"
 _SCALARS = frozenset({str, int, bool, type(None)})
 
 
-def writes(cls: type) -> bool:
+def writes(cls: Any) -> bool:
     """Whether pydantic knows better than the other rules how a class is written."""
     if _is_model(cls) or _is_version_1(cls) or _writes_itself(cls):
         return True
@@ -87,9 +90,9 @@ def _write(dump: Dump, value: Any) -> Any:
         try:
             written = _json_mode(dump, value)
         except Exception as error:
-            if "utf-8" not in str(error):
+            if not any(sign in str(error) for sign in (_NOT_TEXT, _NOT_A_TIME)):
                 raise
-            value = _with_base64(dump, value)
+            value = _made_writable(dump, value, error)
             written = _json_mode(dump, value)
     except Exception as error:
         raise _locate(dump, value, error)  # noqa: B904
@@ -135,8 +138,6 @@ def _finish(dump: Dump, value: Any, written: Any) -> Any:
         with contextlib.suppress(ValueError, TypeError):
             if written == _json_mode(dump, value):
                 return dump(value)
-    if cls.__name__ == "NaTType":
-        return None
     if isinstance(value, pydantic.RootModel):
         return _finish(dump, value.root, written)
     if type(written) is dict and (_is_model(cls) or dataclasses.is_dataclass(cls)):
@@ -159,7 +160,7 @@ def _finish(dump: Dump, value: Any, written: Any) -> Any:
 
 def _failing_parts(dump: Dump, value: Any) -> Iterable[tuple[Any, Any, Exception]]:
     """Each part of a value that pydantic cannot write, with its key and the error."""
-    cls = type(value)
+    cls: Any = type(value)
     is_model = _is_model(cls)
     parts: Iterable[tuple[Any, Any]] = ()
     if isinstance(value, pydantic.RootModel):
@@ -177,20 +178,25 @@ def _failing_parts(dump: Dump, value: Any) -> Iterable[tuple[Any, Any, Exception
             yield key, part, error
 
 
-def _with_base64(dump: Dump, value: Any) -> Any:
-    """A copy with base64 for the bytes that pydantic refuses because they are not text."""
-    if isinstance(value, bytes):
+def _made_writable(dump: Dump, value: Any, error: Exception) -> Any:
+    """A copy whose refused fields have base64 for bytes that are not text, and `None` for NaT."""
+    if isinstance(value, bytes) and _NOT_TEXT in str(error):
         return base64.b64encode(value)
+    if type(value).__name__ == "NaTType":
+        return None
     if isinstance(value, dict):
-        return {key: _with_base64(dump, item) for key, item in value.items()}
+        return {key: _made_writable(dump, item, error) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(_with_base64(dump, item) for item in value)
+        return type(value)(_made_writable(dump, item, error) for item in value)
     if not (_is_model(type(value)) or dataclasses.is_dataclass(value)):
         return value
     copied = copy.copy(value)
-    for name, part, _ in _failing_parts(dump, value):
-        if part is not None:
-            object.__setattr__(copied, name, _with_base64(dump, part))
+    extras = getattr(copied, "__pydantic_extra__", None) or {}
+    for name, part, refusal in _failing_parts(dump, value):
+        if name in extras:
+            extras[name] = _made_writable(dump, part, refusal)
+        elif part is not None:
+            object.__setattr__(copied, name, _made_writable(dump, part, refusal))
     return copied
 
 

@@ -109,6 +109,8 @@ class _Generator(GenerateJsonSchema):
 
     def ser_schema(self, schema: Any) -> Schema | None:
         function = schema.get("function")
+        if getattr(function, "__name__", None) == "_serialize_secret":
+            return {"type": "string"}  # pydantic would describe the value, and not its mask.
         is_users = function and not (getattr(function, "__module__", "") or "").startswith(
             ("pydantic.", "pydantic_extra_types.")
         )
