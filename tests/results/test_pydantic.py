@@ -133,6 +133,34 @@ def test_pydantics_types_are_written_outside_a_model(written, hint, given, data)
     assert written({"it": value}, dict[str, hint]) == {"it": data}
 
 
+def test_keys_fit_the_schema_whatever_their_type_or_alias(written):
+    from typing_extensions import TypedDict
+
+    class Shared(TypedDict):
+        value: Annotated[dict[Access, int], Field(serialization_alias="Value")]
+
+    class Inner(BaseModel, serialize_by_alias=True):
+        part: Shared
+
+    class Outer(BaseModel):
+        inner: Inner
+        part: Shared
+
+    part = {"value": {Access.READ: 1}}
+    assert written(Outer(inner={"part": part}, part=part), Outer) == {
+        "inner": {"part": {"Value": {"1": 1}}},
+        "part": {"value": {"1": 1}},
+    }
+
+
+def test_a_plain_subclass_of_a_pydantic_dataclass_keeps_its_fields_and_masks(written):
+    @dataclasses.dataclass
+    class Named(DataCard):
+        name: str
+
+    assert written(Named(NUMBER, "a"), Named) == {"number": "*4242", "name": "a"}
+
+
 def test_a_float_that_is_not_finite_is_text(written):
     hint = Page[float | None]
     assert written(hint(items=["nan", "-inf"]), hint) == {"items": ["NaN", "-Infinity"]}

@@ -26,6 +26,7 @@ from ..structs import fields_of, is_typed_dict
 _INPUT_ONLY = (
     *NUMBER_RULES,
     *("minLength", "maxLength", "pattern", "minProperties", "maxProperties", "uniqueItems"),
+    "propertyNames",  # It may describe the keys as numbers.
     # The mapping of a discriminator would point to definitions that are written out in place.
     *("writeOnly", "discriminator"),
 )
@@ -87,7 +88,10 @@ class _Generator(GenerateJsonSchema):
         return self._class_schema(super().dataclass_schema, schema)
 
     def typed_dict_schema(self, schema: Any) -> Schema:
-        return self._class_schema(super().typed_dict_schema, schema)
+        described = self._class_schema(super().typed_dict_schema, schema)
+        # It has one definition, though each model that holds it decides on its aliases.
+        has_aliases = any("serialization_alias" in field for field in schema["fields"].values())
+        return without(described, "required") if has_aliases else described
 
     def _class_schema(self, generate: Any, schema: Any) -> Schema:
         outer = self.by_alias
