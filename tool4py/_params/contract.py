@@ -25,7 +25,10 @@ class TypedContract:
 
     Attributes:
         hidden: The fields that the model does not see.
+        warnings: A sentence for each declaration that loads but cannot be honoured.
     """
+
+    warnings: tuple[str, ...] = ()
 
     def __init__(self, cls: Any, presets: Container[str]) -> None:
         self.fields = fields_of(cls)
