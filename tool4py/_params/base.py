@@ -10,6 +10,8 @@ from .hints import SCOPE, Scope, annotations_of
 
 _FIELDS = "__tool4py_fields__"
 _INIT = "__tool4py_init__"
+DESCRIPTIONS = "__tool4py_descriptions__"
+"""The class attribute that describes, by name, the fields that nothing else describes."""
 _Declaration = type(attrs.field())
 
 
@@ -150,6 +152,8 @@ def _complete(cls: type, field: Any, hint: Any) -> Any:
         inner = spec_of(declaration) or NO_SPEC
         spec = spec.over(inner)
         validators += filter(None, [combined_validator(inner)])
+    if not spec.description and (fallback := vars(cls).get(DESCRIPTIONS, {}).get(field.name)):
+        spec = attrs.evolve(spec, description=fallback)
     return field.evolve(
         alias=field.name,
         kw_only=True,
