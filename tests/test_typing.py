@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 MISTAKES = """
+import functools
 from collections.abc import AsyncIterator
+import pydantic
 from tool4py import Tool, ToolParam, injected, param, tool
 
 class Weather(ToolParam):
@@ -35,6 +37,26 @@ class Service:
     @tool(read_only=True)
     def double(self, n: int) -> int:
         return 2 * n
+
+class Refund(pydantic.BaseModel):
+    cents: int
+
+@pydantic.dataclasses.dataclass
+class Order:
+    sku: str
+
+class RefundTool(Tool[Refund]):
+    def execute(self, params: Refund) -> int:
+        return params.cents
+
+class OrderTool(Tool[Order]):
+    def execute(self, params: Refund) -> int:  # wrong
+        return params.cents
+
+def orders(shop: str, limit: int) -> int:
+    return limit
+
+count: int = tool(functools.partial(orders, shop="mine"))(limit=1)
 
 Weather(city="Oslo")
 Weather(unit="f")  # wrong

@@ -14,6 +14,7 @@ import attrs
 
 from .._errors import SkillError
 from .._skills.manifest import Recipe, RecipeKind, Step
+from .._tool.callables import Callee
 from .._tool.kinds import kind_of
 from .._tool.skill import Skill
 from .._tool.tool import Settings, Tool
@@ -62,13 +63,16 @@ def recipe_for(tool: Tool[Any], sources: Sources) -> Recipe:
 
 
 def decorated_function(value: object) -> Callable[..., Any] | None:
-    """The function behind a value, if the value is a tool that ``@tool`` made."""
-    return kind_of(value).decorated_function if isinstance(value, Tool) else None
+    """The function or partial that ``@tool`` was given, if the value is a tool that it made."""
+    kind = kind_of(value) if isinstance(value, Tool) else None
+    return kind.source if kind and kind.name == "function" else None
 
 
 def _unreachable(tool: Tool[Any]) -> SkillError:
     source = kind_of(tool).source
-    if not _has_file(_globals_of(source)):
+    if Callee.of(source).is_partial:
+        reason = "no top-level name leads to its partial, and a bundle never stores bound arguments"
+    elif not _has_file(_globals_of(source)):
         reason = "it was defined in a notebook or at a prompt, so it has no source file"
     elif "<" in getattr(source, "__qualname__", ""):
         reason = f"{source.__qualname__} is a lambda or is local, and no top-level name leads to it"
@@ -141,6 +145,8 @@ def _state_holder(tool: Tool[Any]) -> object:
 def _globals_of(source: Any) -> Namespace:
     """The globals of the module that defines a function or a class."""
     # A file that was run by its path is not in sys.modules, but its functions know their globals.
+    if (callee := Callee.of(source)).is_partial:
+        source = callee.innermost
     name = getattr(source, "__module__", None)
     for member in vars(source).values() if isinstance(source, type) else [source]:
         function = decorated_function(member) or member

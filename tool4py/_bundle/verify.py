@@ -1,5 +1,6 @@
 """Rebuilding a new bundle in another process and folder, to prove that its tools are the same."""
 
+import functools
 import hashlib
 import inspect
 import json
@@ -9,7 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -110,7 +111,7 @@ def _attributes(value: object) -> dict[str, object]:
 
 def _walk_state(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
     """The path and a label of a value, and of each value inside it."""
-    parts: Mapping[str, object] = {}
+    parts: dict[str, object] = {}
     label = type(value).__qualname__
     if isinstance(value, str | bytes | int | float | os.PathLike | logging.Logger):
         label = repr(value)
@@ -124,6 +125,9 @@ def _walk_state(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
         parts = {f"[{n}]": item for n, item in enumerate(items)}
     elif (function := decorated_function(value)) is not None:
         parts = {"": function}
+    elif isinstance(value, functools.partial | functools.partialmethod):
+        parts = {".func": value.func, ".args": value.args}
+        parts |= {f".{name}": bound for name, bound in value.keywords.items()}
     elif inspect.ismethod(value):
         label, parts = value.__name__, {".self": value.__self__}
     elif inspect.isfunction(value):

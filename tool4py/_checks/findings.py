@@ -3,18 +3,20 @@
 import json
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import attrs
 
 from .._dialects import provider_of
 from .._dialects.schemas import adapt
+from .._params.contract import TypedContract
 from .._params.dumping import dump
 from .._schema.canonical import canonical
 from .._schema.nodes import children, types_of
 from .._schema.references import resolve_local
 from .._schema.values import Schema
 from .._tool.definition import Definition
+from .context_types import fields_of_type
 from .heuristics import (
     distinguishes,
     estimate_tokens,
@@ -60,6 +62,9 @@ def review(tools: Sequence[Definition]) -> Iterator[Finding]:
             message = "vague description; say what it does and when to use it"
             yield Finding("description", tool.name, message)
         yield from _review_fields(tool)
+        if isinstance(tool.contract, TypedContract):
+            for warning in dict.fromkeys(tool.contract.warnings):
+                yield Finding("declaration", tool.name, warning)
     fields = {tool.name: set(tool.contract.schema.get("properties", ())) for tool in tools}
     texts = {tool.name: tool.description for tool in tools}
     for name, other, share in near_duplicates(texts):
@@ -67,6 +72,28 @@ def review(tools: Sequence[Definition]) -> Iterator[Finding]:
         fails = not apart and (share == 1 or fields[name] == fields[other])
         message = f"near-duplicate of {other}; merge them, or say how they differ"
         yield Finding("duplicate", name, message, fails)
+
+
+def review_context(
+    tools: Sequence[Definition], context: Collection[object], injected: Collection[type]
+) -> Iterator[Finding]:
+    """The fields that may lack an `injected`, so that the model would choose, say, the user.
+
+    Args:
+        context: The objects in the toolkit's context.
+        injected: The classes that its tools have injected, which a fork's context may supply.
+    """
+    held = {base for each in context for base in type(each).__mro__}
+    for tool in tools:
+        if not isinstance(tool.contract, TypedContract):
+            continue
+        for path, cls in dict.fromkeys(fields_of_type(tool.contract, held.union(injected))):
+            why = "the toolkit's context holds one" if cls in held else "other fields inject one"
+            message = (
+                f"the model chooses this {cls.__qualname__}, though {why}; "
+                "use injected() on a top-level field, or give this field another type"
+            )
+            yield Finding("context", tool.name, message, fails=cls in held, path=path)
 
 
 def review_for(

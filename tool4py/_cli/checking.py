@@ -8,12 +8,12 @@ from pathlib import Path
 import attrs
 
 from .._checks.changes import Signature, compare
-from .._checks.findings import Finding, review, review_for, token_cost
+from .._checks.findings import Finding, review, review_context, review_for, token_cost
 from .._checks.signatures import Saved, read_saved, signatures, written_like
 from .._dialects import DIALECTS
 from .._errors import DefinitionError
 from .._tool.definition import Definition
-from .._toolkit.internals import aliases_of, entries_of, listed_entries
+from .._toolkit.internals import aliases_of, context_of, entries_of, listed_entries
 from .._toolkit.toolkit import Toolkit
 from .commands import Echo, as_json
 from .targets import UsageError, load_toolkit
@@ -24,7 +24,7 @@ def check(options: Namespace, echo: Echo) -> int:
     toolkit = load_toolkit(options.target, to_run=False)
     tools, (listed, unlisted) = _added_tools(toolkit), _listed_and_unlisted(toolkit)
     aliases = aliases_of(toolkit)
-    findings = list(review(tools))
+    findings = [*review(tools), *review_context(tools, context_of(toolkit), _injected(toolkit))]
     for dialect in [options.dialect] if options.dialect else DIALECTS:
         findings += review_for(dialect, listed, unlisted, aliases, options.strict)
     findings.sort(key=lambda finding: not finding.fails)
@@ -69,6 +69,11 @@ def diff(options: Namespace, echo: Echo) -> int:
 
 def _added_tools(toolkit: Toolkit) -> list[Definition]:
     return [entry.definition for entry in entries_of(toolkit).values()]
+
+
+def _injected(toolkit: Toolkit) -> set[type]:
+    entries = entries_of(toolkit).values()
+    return {cls for entry in entries for each in entry.hidden.dependencies for cls in each.classes}
 
 
 def _listed_and_unlisted(toolkit: Toolkit) -> tuple[list[Definition], list[Definition]]:

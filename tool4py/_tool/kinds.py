@@ -6,6 +6,7 @@
 import collections.abc
 import contextlib
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
@@ -26,11 +27,12 @@ from .._params.hints import (
 from .._params.output import output_schema
 from .._params.structs import fields_of, is_record
 from .._schema.values import Schema
+from .callables import Callee
 from .content import Block
 from .decorator import FunctionTool
 from .hidden import HiddenFields, typed_hidden_fields
 from .results import ToolResult
-from .tool import P, SchemaTool, Tool
+from .tool import HANDLER_ADVICE, P, SchemaTool, Tool, refuse_hidden_parameters
 
 _GENERATORS = (
     collections.abc.Iterator,
@@ -70,7 +72,7 @@ class ToolKind:
 
     @property
     def decorated_function(self) -> Callable[..., Any] | None:
-        """The function that ``@tool`` made this tool from, if it did."""
+        """The function or method that ``@tool`` made this tool from, under any partials."""
         return None
 
     @property
@@ -87,7 +89,7 @@ class ToolKind:
             cls = cls and scope_of(type(self.tool)).evaluate(cls)
         except NameError as error:
             raise DefinitionError(f"{owner}: {error}; define its parameters first") from None
-        if isinstance(cls, TypeVar) or not is_record(cls):
+        if isinstance(cls, TypeVar) or not (is_record(cls) or is_pydantic_model(cls)):
             raise DefinitionError(
                 f"{owner} does not name its parameter class; derive it from Tool[MyParam], "
                 "or from Tool[ToolParam] if it takes no arguments"
@@ -98,7 +100,8 @@ class ToolKind:
         """Raise `DefinitionError` if the body cannot be called with the params."""
         if getattr(self.tool.execute, "__func__", None) is Tool.execute:
             raise DefinitionError(f"{label} has no execute method; define execute(self, params)")
-        _check_takes_params(self.body, f"{label}: its execute method")
+        advice = "declare it as a field of the parameter class"
+        _check_takes_params(self.body, f"{label}: its execute method", advice)
 
     def contract(self, presets: frozenset[str], label: str) -> Contract:
         """Compile the parameters, with the fields in `presets` hidden."""
@@ -142,7 +145,7 @@ class ToolKind:
         owner = next(base for base in type(self.tool).__mro__ if "execute" in vars(base))
         scope = self._annotation_scope(owner)
         try:
-            hint = scope.evaluate(annotations_of(inspect.unwrap(self.body))["return"], owner)
+            hint = scope.evaluate(annotations_of(Callee.of(self.body).innermost)["return"], owner)
         except Exception:
             return None  # A name that only type checkers import is no reason to refuse a tool.
         hint = substitute(hint, type_arguments(self._generic_alias).get(owner, {}))
@@ -185,7 +188,10 @@ class _FunctionKind(ToolKind):
 
     @property
     def decorated_function(self) -> Callable[..., Any]:
-        return self.tool.function
+        callee = Callee.of(self.tool.function)
+        if not callee.is_partial:
+            return self.tool.function
+        return next(filter(inspect.ismethod, callee.layers), callee.innermost)
 
     @property
     def params_class(self) -> Any:
@@ -194,6 +200,10 @@ class _FunctionKind(ToolKind):
     def check_body(self, label: str) -> None:
         if self.tool.unbound:
             raise DefinitionError(f"{label} is a method; add the object that it belongs to")
+
+    def hidden_fields(self, presets: Mapping[str, object], name: str) -> HiddenFields:
+        hidden = ToolKind.hidden_fields(self, presets, name)
+        return attrs.evolve(hidden, secrets=[*hidden.secrets, *self.tool.bound_secrets])
 
     def _annotation_scope(self, owner: type) -> Scope:
         return self.tool.scope
@@ -230,7 +240,7 @@ class _SchemaKind(ToolKind):
         return dict
 
     def check_body(self, label: str) -> None:
-        _check_takes_params(self.body, f"{label}: its handler")
+        _check_takes_params(self.body, f"{label}: its handler", HANDLER_ADVICE)
 
     def contract(self, presets: frozenset[str], label: str) -> Contract:
         types = self.tool.parameters.get("type", "object")
@@ -274,7 +284,14 @@ def kind_of(tool: Tool[Any]) -> ToolKind:
     return _SchemaKind(tool) if isinstance(tool, SchemaTool) else ToolKind(tool)
 
 
-def _check_takes_params(body: Callable[..., Any], what: str) -> None:
+def is_pydantic_model(cls: object) -> bool:
+    """Whether it is a subclass of pydantic's ``BaseModel``, which is not imported to find out."""
+    base = getattr(sys.modules.get("pydantic.main"), "BaseModel", None)
+    return base is not None and isinstance(cls, type) and base in cls.__mro__[1:]
+
+
+def _check_takes_params(body: Callable[..., Any], what: str, advice: str) -> None:
+    refuse_hidden_parameters(body, what, advice)
     try:
         signature_of(body).bind(None)
     except TypeError:

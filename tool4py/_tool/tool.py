@@ -8,8 +8,13 @@ from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, Unpack
 
 from .._errors import DefinitionError
 from .._params.hints import annotations_of
+from .callables import Callee
 
 P = TypeVar("P")
+
+HANDLER_ADVICE = (
+    "write it as a @tool function or a Tool subclass, or bind the value with functools.partial"
+)
 
 
 class Settings(TypedDict, total=False):
@@ -55,7 +60,10 @@ def _description_of(cls: type) -> str:
 
 
 class Tool(Generic[P]):
-    """Something that a model can call. `P` is the `ToolParam` class of its arguments.
+    """Something that a model can call. `P` is the class of its arguments.
+
+    That class is a `ToolParam` subclass, another attrs class, a dataclass, a ``TypedDict`` or a
+    pydantic model.
 
     Attributes:
         name: What the model calls it. By default it is the class's name in snake case, without
@@ -138,7 +146,8 @@ class SchemaTool(Tool[dict[str, Any]]):
         settings: Any of `Tool`'s settings, such as ``read_only=True``.
 
     Raises:
-        DefinitionError: The schema is not a mapping, or a setting is not known.
+        DefinitionError: The schema is not a mapping, a setting is not known, or a parameter of
+            the handler is declared as injected or secret.
 
     Example:
         >>> from tool4py import SchemaTool, Toolkit
@@ -160,6 +169,8 @@ class SchemaTool(Tool[dict[str, Any]]):
             raise DefinitionError(
                 f"tool {name!r}: parameters must be a JSON Schema as a dict; for none, pass {{}}"
             )
+        if handler is not None:
+            refuse_hidden_parameters(handler, f"tool {name!r}: its handler", HANDLER_ADVICE)
         self.name = name
         self.description = description or ""
         self.parameters = copy.deepcopy(dict(parameters))
@@ -184,3 +195,12 @@ def configure(tool: Tool[Any], settings: Mapping[str, object]) -> None:
                 f"tool {tool.name!r}: there is no setting {setting!r}; the settings are {known}"
             )
         setattr(tool, setting, value)
+
+
+def refuse_hidden_parameters(body: Callable[..., object], what: str, advice: str) -> None:
+    """Raise `DefinitionError` if a function that is given only the params asks for more."""
+    if found := Callee.of(body).hidden_parameter():
+        name, declaration = found
+        raise DefinitionError(
+            f"{what} is given only the params, so {declaration} cannot fill {name!r}; {advice}"
+        )

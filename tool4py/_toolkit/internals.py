@@ -30,6 +30,11 @@ def listed_entries(toolkit: Toolkit) -> list[Entry]:
     return state_of(toolkit).listed_entries()
 
 
+def context_of(toolkit: Toolkit) -> list[object]:
+    """The objects in its context and, if it is a fork, in those above it."""
+    return [each for layer in state_of(toolkit).context for each in layer]
+
+
 def aliases_of(toolkit: Toolkit) -> dict[str, str]:
     """For each tool name that some provider forbids, the name that is sent instead."""
     return state_of(toolkit).registry.aliases()

@@ -1,0 +1,84 @@
+"""A function's parameters: the `ToolParam` class that they make, and their declared defaults."""
+
+import copy
+import sys
+from collections.abc import Mapping, Sequence
+from inspect import Parameter
+from typing import Any
+
+import attrs
+
+from .._errors import DefinitionError
+from .._params.base import DESCRIPTIONS, ToolParam
+from .._params.fields import default_of, default_value, spec_of
+from .._params.hints import SCOPE, Scope
+from .callables import is_variadic
+
+
+def _repr(params: Any) -> str:
+    shown = (f"{f.name}={getattr(params, f.name)!r}" for f in attrs.fields(type(params)) if f.repr)
+    return f"{type(params).__name__}({', '.join(shown)})"
+
+
+def _eq(params: Any, other: Any) -> Any:
+    return vars(params) == vars(other) if type(other) is type(params) else NotImplemented
+
+
+def _hash(params: Any) -> int:
+    return hash(frozenset(vars(params).items()))
+
+
+# attrs would compile these anew for each function, which is a third of what defining a tool costs.
+_SHARED_METHODS = {"__repr__": _repr, "__eq__": _eq, "__hash__": _hash}
+
+
+def params_class(
+    function: Any, parameters: Sequence[Parameter], described: Mapping[str, str], scope: Scope
+) -> type:
+    """Make a class with a field for each parameter.
+
+    Args:
+        function: What the class is named after.
+        described: The descriptions from the docstring, for fields that have no other.
+    """
+    for parameter in parameters:
+        name = parameter.name
+        where = f"{function.__qualname__}({name})"
+        if is_variadic(parameter):
+            raise DefinitionError(f"{where}: a schema cannot describe * or **; use a list or dict")
+        if parameter.annotation is parameter.empty:
+            raise DefinitionError(f"{where} has no type; annotate it, as in `{name}: str`")
+    namespace = {
+        **{p.name: p.default for p in parameters if p.default is not p.empty},
+        **_SHARED_METHODS,
+        "__annotations__": {p.name: p.annotation for p in parameters},
+        "__module__": function.__module__,
+        "__qualname__": function.__qualname__,
+        DESCRIPTIONS: dict(described),
+        SCOPE: copy.copy(scope),
+    }
+    return type(f"{function.__name__}_params", (ToolParam,), namespace)
+
+
+def is_declaration(default: object) -> bool:
+    """Whether a parameter's default came from `param`, `injected` or ``pydantic.Field``."""
+    return spec_of(default) is not None or _is_pydantic_field(default)
+
+
+def declared_default(declaration: Any, arguments: Mapping[str, object]) -> object:
+    """The default inside a declaration, or `attrs.NOTHING`.
+
+    Args:
+        arguments: The call's other arguments, which a factory of pydantic's may take.
+    """
+    if not _is_pydantic_field(declaration):
+        return default_value(default_of(declaration))
+    if declaration.is_required():
+        return attrs.NOTHING
+    if getattr(declaration, "default_factory_takes_validated_data", False):
+        return declaration.default_factory(dict(arguments))
+    return declaration.get_default(call_default_factory=True)
+
+
+def _is_pydantic_field(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("pydantic.fields"), "FieldInfo", ()))
