@@ -90,8 +90,11 @@ class Sources:
         self.origins[key], self.files[key] = file, text
         if root not in self.roots:
             self.roots.append(root)
-        package = parts if is_package else parts[:-1]
-        for level, names, optional in _imports(ast.parse(text)):
+        package, tree = parts if is_package else parts[:-1], ast.parse(text)
+        # pydantic imports this only when a model needs it, and does not require it.
+        if _uses_email_types(tree) and "email_validator" in self._owners:
+            self._depend_on("email_validator")
+        for level, names, optional in _imports(tree):
             if level:
                 self._copy_with_parents(package[: len(package) - level + 1] + names, root)
             else:
@@ -138,6 +141,13 @@ def _providers(parts: list[str], owners: list[Distribution]) -> list[Distributio
         if found := [d for d in owners if any(str(f).startswith(starts) for f in d.files or ())]:
             return found
     return owners
+
+
+def _uses_email_types(tree: ast.AST) -> bool:
+    """Whether a module imports pydantic, and names one of its types for an email address."""
+    if not any(names[:1] == ["pydantic"] for _, names, _ in _imports(tree)):
+        return False
+    return re.search(r"\b(EmailStr|NameEmail)\b", ast.unparse(tree)) is not None
 
 
 def _module_file(base: Path) -> Path | None:

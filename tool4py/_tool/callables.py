@@ -44,6 +44,11 @@ class Callee:
         return self.layers[-1]
 
     @property
+    def qualname(self) -> str:
+        """The innermost layer's qualified name. A callable object has none."""
+        return getattr(self.innermost, "__qualname__", "")
+
+    @property
     def is_partial(self) -> bool:
         """Whether a partial is among its layers."""
         return any(isinstance(layer, _PARTIALS) for layer in self.layers)
@@ -80,15 +85,16 @@ class Callee:
                 signature = self._bind(signature, layer, bound)
             elif inspect.ismethod(layer):
                 signature = without_first(signature)
-            declared = None if inspect.ismethod(layer) else getattr(layer, "__signature__", None)
-            if isinstance(declared, Signature) and declared is not _declared_signature(inner):
+            # A layer may declare a signature, but `update_wrapper` also copies the inner one's.
+            declared, copied = (getattr(each, "__signature__", None) for each in (layer, inner))
+            if isinstance(declared, Signature) and declared is not copied:
                 signature = _without(declared, {parameter.name for parameter, _ in bound})
         return signature, bound
 
     def scope(self) -> Scope:
         """The names that its annotations may use."""
         inner = self.innermost
-        scope = Scope.of_caller(inner.__module__, inner.__qualname__)
+        scope = Scope.of_caller(inner.__module__, self.qualname)
         scope.globals = getattr(inner, "__globals__", scope.globals)
         return scope
 
@@ -96,8 +102,8 @@ class Callee:
         """The name of a parameter that is declared as injected or secret, and that declaration."""
         try:
             parameters = self.signature()[0].parameters.values()
-        except (TypeError, ValueError):
-            return None  # A built-in function has no signature.
+        except (TypeError, ValueError, DefinitionError):
+            return None  # Its signature is not known, as that of a built-in function is not.
         scope = Scope(getattr(self.innermost, "__globals__", {}))
         for position, parameter in enumerate(parameters):
             hint = scope.evaluate_partially(parameter.annotation, object)[0] if position else None
@@ -116,12 +122,13 @@ class Callee:
             values = (_PLACEHOLDER, *values)
         earlier = {parameter.name: parameter for parameter, _ in bound}
         keywords = {name: v for name, v in partial.keywords.items() if name not in earlier}
-        if _poses_as_another(partial):
+        # A decorator may take keywords of its own.
+        if _poses_as_another(partial) or any(map(_is_wrapper, Callee.of(partial.func).layers)):
             keywords = {name: v for name, v in keywords.items() if name in signature.parameters}
         try:
             given = signature.bind_partial(*values, **keywords).arguments
         except TypeError as error:
-            name = getattr(self.innermost, "__qualname__", "the function")
+            name = self.qualname or type(self.innermost).__qualname__
             raise DefinitionError(
                 f"a partial of {name} does not fit its parameters ({error}); correct its arguments"
             ) from None
@@ -168,10 +175,16 @@ def _inside(layer: Any) -> Any:
     if isinstance(layer, _PARTIALS):
         return vars(layer)["__wrapped__"] if _poses_as_another(layer) else layer.func
     # A tool's `__wrapped__` passes over its partials.
-    for attribute in ("__tool4py_function__", "__wrapped__", "__partialmethod__", "_partialmethod"):
+    for attribute in ("__tool4py_function__", "__wrapped__"):
         if (inner := getattr(layer, attribute, None)) is not None:
             return inner
-    return None
+    # The function that a partialmethod makes has it under a name that changed in Python 3.13.
+    own = vars(layer) if inspect.isfunction(layer) else {}
+    return own.get("__partialmethod__") or own.get("_partialmethod")
+
+
+def _is_wrapper(layer: Any) -> bool:
+    return inspect.isfunction(layer) and hasattr(layer, "__wrapped__")
 
 
 def _poses_as_another(partial: Any) -> bool:
@@ -181,11 +194,6 @@ def _poses_as_another(partial: Any) -> bool:
         wrapped is not None
         and Callee.of(wrapped).innermost is not Callee.of(partial.func).innermost
     )
-
-
-def _declared_signature(layer: Any) -> object:
-    """The signature that ``update_wrapper`` would copy from this layer."""
-    return getattr(layer, "__signature__", None)
 
 
 def _is_renamed(outer: Any, inner: Any) -> bool:

@@ -15,7 +15,6 @@ from .._errors import DefinitionError
 from .._params.fields import NO_SPEC, declared_spec, spec_of
 from .._params.hints import signature_of
 from .callables import Callee, without_first
-from .docstrings import read_docstring
 from .parameters import declared_default, is_declaration, params_class
 from .tool import Settings, Tool, configure
 
@@ -66,7 +65,7 @@ class FunctionTool(Tool[Any], Generic[_Args, _R]):
         self._declared = [p for p in parameters if is_declaration(p.default)]
 
         names = [*signature.parameters, *(parameter.name for parameter, _ in bound)]
-        self.description, described = read_docstring(callee.docstring, names)
+        self.description, described = _read_docstring(callee.docstring, names)
         self.name = named.__name__
         self.scope = callee.scope()
         if callee.is_partial:
@@ -85,7 +84,7 @@ class FunctionTool(Tool[Any], Generic[_Args, _R]):
         # `get_type_hints` finds the globals through `__wrapped__`, and a partial has none.
         source = callee.innermost if callee.is_partial else self.function
         functools.update_wrapper(self, source, ("__module__", "__type_params__"), ())
-        vars(self).setdefault("__qualname__", callee.innermost.__qualname__)
+        vars(self).setdefault("__qualname__", callee.qualname or callee.named.__name__)
         self.__doc__ = (callee.docstring or None) if callee.is_partial else source.__doc__
 
     def _set_signature(self, signature: inspect.Signature) -> None:
@@ -286,13 +285,21 @@ def _as_callable(function: Any) -> Any:
     return function.__get__(None, object)
 
 
+def _read_docstring(text: str, names: list[str]) -> tuple[str, dict[str, str]]:
+    if "\n" not in text:
+        return text, {}
+    from .docstrings import read_docstring  # Its patterns take time to compile.
+
+    return read_docstring(text, names)
+
+
 def _is_unbound(callee: Callee, signature: inspect.Signature) -> bool:
     """Whether its first parameter is for the object that it is a method of."""
     first = next(iter(signature.parameters), None)
     if any(isinstance(layer, functools.partialmethod) for layer in callee.layers):
         return first == next(iter(signature_of(callee.innermost).parameters), "")
-    named = callee.innermost if callee.is_partial else callee.named
-    in_class = named.__qualname__.split(".")[-2:-1] not in ([], ["<locals>"])
+    qualname = callee.qualname if callee.is_partial else getattr(callee.named, "__qualname__", "")
+    in_class = qualname.split(".")[-2:-1] not in ([], ["<locals>"])
     return in_class and first in ("self", "cls")
 
 

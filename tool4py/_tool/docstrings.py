@@ -18,10 +18,14 @@ _TITLE = re.compile(
 )
 _UNDERLINE = re.compile(r"-{3,}\s*")
 _NAME = r"[`*\\-]*\w[\w.\[\]`*-]*"
-_ENTRY = re.compile(rf"(?:[-*] )?(?P<name>{_NAME})(, ?{_NAME})*\s*(?P<rest>$|:|\(.*:|\([^)]*$)")
+_ENTRY = re.compile(
+    rf"(?:[-*] )?(?P<name>{_NAME})(, ?{_NAME})*\s*(?P<rest>$|:(?!//)|\(.*:|\([^)]*$)"
+)
 _FIELD = re.compile(
     r"(:(param|parameter|arg|argument|attribute|key|keyword|type)|@(param|keyword|type)) [^:]+:"
 )
+_REMARK = re.compile(r"(?i)\W*(notes?|warnings?|caution|danger|important|returns|raises)\W*")
+_CAPITALISED_WORD = re.compile(r"\W*[A-Z]([a-z]+|[A-Z]+)\W*")
 _ADMONITION = re.compile(r"\.\. |[A-Z]\w+:(\s|$)")
 
 
@@ -49,8 +53,6 @@ def read_docstring(text: str, names: Collection[str]) -> tuple[str, dict[str, st
         text: The docstring.
         names: The names of the function's parameters, hidden and bound ones included.
     """
-    if "\n" not in text:
-        return text, {}
     lines, known = inspect.cleandoc(text).split("\n"), {name.casefold() for name in names}
     parts: list[list[str]] = [[]]
     described: dict[str, str] = {}
@@ -129,11 +131,13 @@ def _is_entry(line: str, known: set[str], style: str, is_first: bool, in_prose: 
     match = _ENTRY.match(line.strip())
     if match is None or (style == "GOOGLE" and not match["rest"]):
         return False
-    if is_first or _names(line, known):
+    if _names(line, known):
         return True
     # It may be the entry of a parameter that the function no longer has.
     name = match["name"]
-    return not in_prose and name.isascii() and not re.match(r"\W*[A-Z]\w", name)
+    if in_prose or not name.isascii() or _REMARK.fullmatch(name):
+        return False
+    return is_first or not _CAPITALISED_WORD.fullmatch(name)
 
 
 def _names(line: str, known: set[str]) -> bool:
