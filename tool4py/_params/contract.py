@@ -31,6 +31,8 @@ class TypedContract:
         warnings: A sentence for each declaration that loads but cannot be honoured.
     """
 
+    warnings: tuple[str, ...] = ()
+
     def __init__(self, cls: Any, presets: Container[str]) -> None:
         self.cls = get_origin(cls) or cls
         self.fields = fields_of(cls)
