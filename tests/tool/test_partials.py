@@ -231,6 +231,7 @@ def test_an_execute_method_cannot_ask_for_hidden_values():
     class Raw(SchemaTool):
         execute = Typed.execute
 
-    for made in (Typed(), Raw("raw", "", {})):
-        with pytest.raises(DefinitionError, match=r"injected\(\) cannot fill 'user'"):
-            Toolkit([made])
+    with pytest.warns(UserWarning, match=r"injected\(\) cannot fill 'user'"):
+        Toolkit([Typed()])
+    with pytest.raises(DefinitionError, match=r"injected\(\) cannot fill 'user'"):
+        Toolkit([Raw("raw", "", {})])

@@ -9,7 +9,6 @@ from .._params.contract import TypedContract
 from .._params.hints import Scope, is_alias, is_union, scope_of
 from .._params.leaves import REGISTERED
 from .._params.structs import fields_of, is_record
-from .._tool.kinds import is_pydantic_model
 
 
 def fields_of_type(
@@ -32,7 +31,7 @@ def fields_of_type(
         if isinstance(cls, type) and cls in wanted:
             yield path, cls
         elif hint not in seen:
-            if is_alias(cls) or is_record(hint) or is_pydantic_model(cls):
+            if is_alias(cls) or is_record(hint):
                 seen.append(hint)
             for step, part, inner in _parts(hint, scope):
                 waiting.append((path + step, part, inner))
@@ -57,17 +56,9 @@ def _parts(hint: Any, scope: Scope) -> list[tuple[str, Any, Scope]]:
         return [("", part, scope) for part in (value, *arguments)]
     if hasattr(hint, "__supertype__"):
         return [("", hint.__supertype__, scope)]
-    if is_pydantic_model(cls):
-        return _model_parts(cls, scope)
+    if getattr(cls, "__pydantic_root_model__", False):
+        return [("", field.hint, field.scope) for field in fields_of(hint, scope)]
     if is_record(hint):
         return [(f".{f.key}", f.hint, f.scope) for f in fields_of(hint, scope) if f.argument]
     step = ".*" if isinstance(cls, type) and issubclass(cls, Mapping) else "[]"
     return [(step, argument, scope) for argument in arguments]
-
-
-def _model_parts(model: Any, scope: Scope) -> list[tuple[str, Any, Scope]]:
-    parts = []
-    for name, field in model.model_fields.items():
-        key = field.validation_alias if isinstance(field.validation_alias, str) else name
-        parts.append(("" if model.__pydantic_root_model__ else f".{key}", field.annotation, scope))
-    return parts

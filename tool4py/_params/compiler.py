@@ -3,7 +3,6 @@
 import collections.abc
 import contextlib
 import enum
-import functools
 import inspect
 import itertools
 import re
@@ -18,22 +17,26 @@ from .._errors import DefinitionError
 from .._schema.embedding import embed, has_references
 from .._schema.references import DEFS
 from .._schema.values import Schema
+from .annotated import (
+    WHOLE_FIELD,
+    checked_declarations,
+    is_for_pydantic,
+    value_type,
+    with_user_code,
+    without_declarations,
+)
 from .composites import Member, RecordShape, Reference, UnionShape, is_hashable
 from .constraints import DeclarationError, constrain
 from .defaults import DeferredChecks, dump_checked, shown_default
 from .dumping import dump
 from .fields import (
     Spec,
-    combined_converter,
-    combined_validator,
     declarations,
     declared_spec,
-    default_of,
-    extras_of,
     spec_of,
 )
 from .foreign_rules import apply_foreign_rules, apply_metadata, state_validators
-from .hints import Scope, is_alias, is_named_tuple, is_union, parts_of, scope_of, substitute
+from .hints import Scope, is_alias, is_named_tuple, is_union, scope_of, substitute
 from .leaves import LEAVES, REGISTERED
 from .libraries import is_model, is_pydantic_type
 from .libraries.metadata import Metadata, read_metadata, split_for_pydantic
@@ -70,8 +73,6 @@ _CONTAINERS: dict[Any, type] = {
 }
 _MAPPINGS = (dict, collections.abc.Mapping, collections.abc.MutableMapping)
 _MAX_NESTING = 40
-_WHOLE_FIELD = object()
-"""In ``Annotated``, it marks metadata whose description, alias and default the field has taken."""
 
 
 class Compiler:
@@ -182,7 +183,7 @@ class Compiler:
                     f"required={spec.required} contradicts the field, which is required unless it "
                     "has a default; remove required=, or change the default"
                 )
-            shape = self._declared(self.shape(_value_type(field), field.scope), spec, where)
+            shape = self._declared(self.shape(value_type(field), field.scope), spec, where)
             if not self._output:
                 shape = self._as_argument(cls, field, shape)
         except DeclarationError as error:
@@ -203,11 +204,11 @@ class Compiler:
                 "or in a ToolParam add `| None` to the type"
             )
         shape = apply_foreign_rules(shape, spec.foreign_rules, self.warn)
-        unstated = _with_user_code(shape, field.in_decoder, field.name)
+        unstated = with_user_code(shape, field.in_decoder, field.name)
         default = shown_default(cls, field, unstated, self._where, self._checks, self.warn)
         if field.validator_rules:
             shape = state_validators(shape, field.validator_rules)
-        shape = _with_user_code(shape, field.in_decoder, field.name)
+        shape = with_user_code(shape, field.in_decoder, field.name)
         return shape if default is None else Refined(shape, {"default": default})
 
     def _declared(self, shape: Shape, spec: Spec, where: str) -> Shape:
@@ -289,26 +290,26 @@ class Compiler:
                 "name=, secret= and injected() apply to a whole field, not to a part of its type; "
                 "move them to the field's own declaration"
             )
-        inner, *extras = get_args(_checked_declarations(hint))
-        inner = _without_declarations(inner) if declarations(inner) else inner
+        inner, *extras = get_args(checked_declarations(hint))
+        inner = without_declarations(inner) if declarations(inner) else inner
         shape, metadata = self._with_metadata(inner, [e for e in extras if not spec_of(e)], scope)
         for warning in metadata.warnings:
             self.warn(warning)
-        if not any(extra is _WHOLE_FIELD for extra in extras):
+        if not any(extra is WHOLE_FIELD for extra in extras):
             spec = spec.over(Spec(description=metadata.description))
             if metadata.alias or metadata.default is not attrs.NOTHING:
                 self.warn("an alias or a default has no effect on a part of a type; move it")
         if metadata.examples:
             with contextlib.suppress(TypeError):
                 shape = Refined(shape, {"examples": dump(metadata.examples)})
-        return _with_user_code(self._declared(shape, spec, _name(inner)), spec, "value")
+        return with_user_code(self._declared(shape, spec, _name(inner)), spec, "value")
 
     def _with_metadata(self, hint: Any, extras: list[Any], scope: Scope) -> tuple[Shape, Metadata]:
         """The shape of a type with other libraries' metadata, and what that says."""
         metadata = read_metadata(extras)
         if self._output:
             return self.shape(hint, scope), metadata
-        if _is_for_pydantic(hint, metadata):
+        if is_for_pydantic(hint, metadata):
             theirs, rest = split_for_pydantic(extras)
             # If pydantic cannot describe the type either, the error below is the one to report.
             with contextlib.suppress(DeclarationError):
@@ -435,63 +436,6 @@ def _docstring(cls: type) -> str:
     # An inherited docstring is about the base, and a dataclass makes one up.
     text = inspect.cleandoc(vars(cls).get("__doc__") or "")
     return "" if text.startswith(f"{cls.__name__}(") else text
-
-
-def _value_type(field: Field) -> Any:
-    """A field's type, with the other libraries' metadata that is about its value."""
-    if field.hint is typing.Final:
-        raise DeclarationError("Final needs a type; write it as in Final[int]")
-    hint = _without_declarations(_checked_declarations(field.hint), _WHOLE_FIELD)
-    return Annotated[(hint, *field.spec.extras, _WHOLE_FIELD)] if field.spec.extras else hint
-
-
-def _checked_declarations(hint: Any) -> Any:
-    for declaration in declarations(hint):
-        if default_of(declaration) is not attrs.NOTHING:
-            raise DeclarationError("a default cannot go inside Annotated; put it after the `=`")
-    return hint
-
-
-def _without_declarations(hint: Any, *marks: object) -> Any:
-    """An annotation without what `param` declares about the whole of it.
-
-    Args:
-        marks: To add to the other metadata that is about the whole of it.
-    """
-    if is_union(hint) and extras_of(hint):
-        members = (_without_declarations(member, *marks) for member in get_args(hint))
-        return typing.Union[tuple(members)]  # noqa: UP007
-    if get_origin(hint) is not Annotated:
-        return hint
-    inner, *extras = get_args(hint)
-    inner = _without_declarations(inner, *marks)
-    others = [extra for extra in extras if not spec_of(extra)]
-    return Annotated[(inner, *others, *marks)] if others else inner
-
-
-def _is_for_pydantic(hint: Any, metadata: Metadata) -> bool:
-    """Whether metadata needs pydantic, and pydantic would lose nothing that the type declares."""
-    if not (metadata.pydantic_only or metadata.rules):
-        return False
-    parts = list(parts_of(hint))
-    is_needed = metadata.pydantic_only or any(is_pydantic_type(part) for part in parts)
-    return bool(is_needed) and not any(
-        spec_of(part)
-        or _among(REGISTERED)(part)
-        or (is_record(part) and not is_model(part))
-        or is_named_tuple(part)
-        or part is typing.Self
-        for part in parts
-    )
-
-
-def _with_user_code(shape: Shape, spec: Spec, name: str) -> Shape:
-    """Run the converters and validators that no attrs constructor will."""
-    if not (spec.converters or spec.validators):
-        return shape
-    validate, attribute = combined_validator(spec), types.SimpleNamespace(name=name)
-    validators = [functools.partial(validate, None, attribute)] if validate else []
-    return Refined(shape, convert=combined_converter(spec), validators=validators, user_code=True)
 
 
 def _name(hint: Any) -> str:

@@ -31,8 +31,6 @@ class TypedContract:
         warnings: A sentence for each declaration that loads but cannot be honoured.
     """
 
-    warnings: tuple[str, ...] = ()
-
     def __init__(self, cls: Any, presets: Container[str]) -> None:
         self.cls = get_origin(cls) or cls
         self.fields = fields_of(cls)
@@ -43,7 +41,7 @@ class TypedContract:
         self.schema = compiler.finish(self._root)
         self.warnings = tuple(compiler.warnings)
         for warning in self.warnings:
-            warnings.warn(warning, stacklevel=_callers_level())
+            warnings.warn(warning, stacklevel=callers_level())
         self.runs_user_code: bool = self._root.runs_user_code
 
     def _compile(self, compiler: Compiler, hint: Any) -> Any:
@@ -131,7 +129,7 @@ class _ModelContract(TypedContract):
         return value
 
 
-def _callers_level() -> int:
+def callers_level() -> int:
     """The `stacklevel` of the nearest frame that is outside this library."""
     level, frame = 1, sys._getframe(1)  # noqa: SLF001
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "tool4py":

@@ -6,7 +6,7 @@
 import collections.abc
 import contextlib
 import inspect
-import sys
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
@@ -14,7 +14,7 @@ import attrs
 
 from .._arguments.decoding import Contract, RawContract
 from .._errors import DefinitionError
-from .._params.contract import contract_of
+from .._params.contract import callers_level, contract_of
 from .._params.fields import ABSENT
 from .._params.hints import (
     Scope,
@@ -89,7 +89,7 @@ class ToolKind:
             cls = cls and scope_of(type(self.tool)).evaluate(cls)
         except NameError as error:
             raise DefinitionError(f"{owner}: {error}; define its parameters first") from None
-        if isinstance(cls, TypeVar) or not (is_record(cls) or is_pydantic_model(cls)):
+        if isinstance(cls, TypeVar) or not is_record(cls):
             raise DefinitionError(
                 f"{owner} does not name its parameter class; derive it from Tool[MyParam], "
                 "or from Tool[ToolParam] if it takes no arguments"
@@ -100,8 +100,12 @@ class ToolKind:
         """Raise `DefinitionError` if the body cannot be called with the params."""
         if getattr(self.tool.execute, "__func__", None) is Tool.execute:
             raise DefinitionError(f"{label} has no execute method; define execute(self, params)")
-        advice = "declare it as a field of the parameter class"
-        _check_takes_params(self.body, f"{label}: its execute method", advice)
+        what = f"{label}: its execute method"
+        _check_takes_params(self.body, what)
+        try:
+            refuse_hidden_parameters(self.body, what, "make it a field of the parameter class")
+        except DefinitionError as error:
+            warnings.warn(str(error), stacklevel=callers_level())
 
     def contract(self, presets: frozenset[str], label: str) -> Contract:
         """Compile the parameters, with the fields in `presets` hidden."""
@@ -240,7 +244,8 @@ class _SchemaKind(ToolKind):
         return dict
 
     def check_body(self, label: str) -> None:
-        _check_takes_params(self.body, f"{label}: its handler", HANDLER_ADVICE)
+        refuse_hidden_parameters(self.body, f"{label}: its handler", HANDLER_ADVICE)
+        _check_takes_params(self.body, f"{label}: its handler")
 
     def contract(self, presets: frozenset[str], label: str) -> Contract:
         types = self.tool.parameters.get("type", "object")
@@ -284,14 +289,7 @@ def kind_of(tool: Tool[Any]) -> ToolKind:
     return _SchemaKind(tool) if isinstance(tool, SchemaTool) else ToolKind(tool)
 
 
-def is_pydantic_model(cls: object) -> bool:
-    """Whether it is a subclass of pydantic's ``BaseModel``, which is not imported to find out."""
-    base = getattr(sys.modules.get("pydantic.main"), "BaseModel", None)
-    return base is not None and isinstance(cls, type) and base in cls.__mro__[1:]
-
-
-def _check_takes_params(body: Callable[..., Any], what: str, advice: str) -> None:
-    refuse_hidden_parameters(body, what, advice)
+def _check_takes_params(body: Callable[..., Any], what: str) -> None:
     try:
         signature_of(body).bind(None)
     except TypeError:

@@ -10,8 +10,9 @@ from .._tool.hidden import Layers
 from .._tool.results import Failure, ToolCall
 from .._tool.tool import Tool
 from .hooks import Hooks
+from .pipeline.arguments import visible
 from .pipeline.failures import error_result, is_failure
-from .pipeline.preparation import prepare, visible
+from .pipeline.preparation import prepare
 from .pipeline.run import ActiveCall, Run
 from .registry import Entry
 from .state import State

@@ -7,7 +7,7 @@ import attrs
 
 from .._concurrency import background
 from .._errors import DefinitionError
-from .._params.dumping import dump
+from .._params.result_dumping import dump_result
 from .._tool.hidden import Dependency
 from .._tool.results import Failure, ToolCall, ToolResult, failure
 from .hooks import Hook
@@ -145,8 +145,8 @@ def redact(secrets: Toolkit | Sequence[object], value: object) -> Any:
         TypeError: The value cannot be written as JSON.
     """
     if isinstance(secrets, Toolkit):
-        return state_of(secrets).registry.redactor.data(dump(value))
-    return Redactor().plus([secrets], shortest=1).data(dump(value))
+        return state_of(secrets).registry.redactor.data(dump_result(value))
+    return Redactor().plus([secrets], shortest=1).data(dump_result(value))
 
 
 def truncate(toolkit: Toolkit, result: ToolResult) -> ToolResult:

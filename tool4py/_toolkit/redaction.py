@@ -142,7 +142,7 @@ def secret_holder(tool: Tool[Any]) -> Mapping[str, Any]:
 def _texts(value: object) -> Iterator[str]:
     """Each piece of a secret that could turn up in output."""
     if reveal := getattr(type(value), "get_secret_value", None):
-        value = reveal(value)  # pydantic's secrets are written as a mask.
+        value = reveal(value)  # pydantic's secrets may hold bytes.
     if isinstance(value, bytes):
         yield from (repr(value)[2:-1], value.decode(errors="replace"))
     try:

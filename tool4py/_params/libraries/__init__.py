@@ -18,8 +18,8 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 def is_base_model(cls: object) -> bool:
     """Whether a class derives from pydantic's ``BaseModel``."""
-    base = getattr(sys.modules.get("pydantic.main"), "BaseModel", ())
-    return isinstance(cls, type) and issubclass(cls, base) and hasattr(cls, "model_fields")
+    base = getattr(sys.modules.get("pydantic.main"), "BaseModel", None)
+    return isinstance(cls, type) and base in cls.__mro__[1:]
 
 
 def is_pydantic_dataclass(cls: object) -> bool:

@@ -7,7 +7,7 @@ of errors are the same. pydantic is given only what that schema accepts.
 import inspect
 import json
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, get_origin
+from typing import Annotated, Any, Protocol, get_origin
 
 import attrs
 import pydantic
@@ -23,13 +23,20 @@ from .metadata import is_field_info
 from .pydantic_fields import accepted_keys, field_infos
 from .pydantic_schema import SchemaWriter, simplify
 
-if TYPE_CHECKING:
-    from ..compiler import Compiler
-
 _CAN_FORBID_EXTRA = "extra" in inspect.signature(pydantic.TypeAdapter.validate_json).parameters
 _JSON_SCALARS = (str, int, float, bool, type(None))
 _WRONG_MEMBER = ("missing", "extra_forbidden", "literal_error", "enum", "_type", "_parsing")
 _OWN_WORDS = ("value_error", "assertion_error")
+
+
+class _Compiler(Protocol):
+    """What this module asks of the compiler, which imports it."""
+
+    records: dict[type, list[str]]
+
+    def embed(self, schema: Schema) -> Schema: ...
+
+    def warn(self, message: str, where: str = "") -> None: ...
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -101,7 +108,7 @@ class PydanticShape(Shape):
 
 
 def pydantic_shape(
-    compiler: "Compiler", hint: Any, extras: Collection[Any] = (), hidden: Sequence[Field] = ()
+    compiler: _Compiler, hint: Any, extras: Collection[Any] = (), hidden: Sequence[Field] = ()
 ) -> PydanticShape:
     """The shape of a type, with the metadata that pydantic is to apply to it.
 
@@ -143,7 +150,7 @@ def pydantic_shape(
     )
 
 
-def model_root(compiler: "Compiler", hint: Any, hidden: Sequence[Field]) -> PydanticShape:
+def model_root(compiler: _Compiler, hint: Any, hidden: Sequence[Field]) -> PydanticShape:
     """The shape of a model that is a tool's whole parameter class."""
     cls = get_origin(hint) or hint
     if issubclass(cls, pydantic.RootModel):

@@ -12,10 +12,11 @@ from ..._store.records import Record, RecordState, digest
 from ..._tool.results import Failure, ToolResult, dump_arguments, failure
 from ..outcomes import Interrupted, NotStarted, Suspended
 from ..remote import Approval
+from .arguments import visible
 from .completion import finish, report
 from .failures import log_exception
 from .inner_calls import waiting_for
-from .preparation import Prepared, visible
+from .preparation import Prepared
 from .run import Run
 
 

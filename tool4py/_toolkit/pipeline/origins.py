@@ -13,6 +13,7 @@ from ..._store.records import Record, RecordState, digest
 from ..._tool.results import Failure, Suspension, ToolResult, failure, waiting
 from ..outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
 from ..remote import Approval
+from .arguments import read, visible
 from .claims import Claim, Lease, new_record, store_down
 from .completion import finish, report
 from .failures import Refused
@@ -22,8 +23,6 @@ from .preparation import (
     Prepared,
     apply_before_hooks,
     check_approved,
-    read,
-    visible,
 )
 from .run import Run
 
