@@ -187,7 +187,7 @@ def test_every_keyword_of_meta_is_accounted_for(keyword):
         for name, cls in vars(at).items()
         if isinstance(cls, type)
         and cls.__module__.partition(".")[0] in (at.__name__, Doc.__module__)
-        if not getattr(cls, "_is_protocol", False) and name not in ("BaseMetadata", "Doc")
+        if not getattr(cls, "_is_protocol", False) and name not in ("BaseMetadata", "Doc", "doc")
     ],
 )
 def test_every_class_of_annotated_types_is_accounted_for(name):

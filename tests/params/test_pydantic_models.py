@@ -9,6 +9,7 @@ from tool4py import (
     DefinitionError,
     Hook,
     Tool,
+    ToolError,
     Toolkit,
     ToolParam,
     dump_params,
@@ -247,7 +248,7 @@ def test_a_secret_default_stays_out_of_the_schema():
 
 
 class Charge(BaseModel):
-    cents: Annotated[int, pydantic.AfterValidator(lambda dollars: 100 * dollars)] = Field(le=50)
+    cents: Annotated[int, Field(le=50), pydantic.AfterValidator(lambda dollars: 100 * dollars)]
     number: Annotated[str, pydantic.PlainSerializer(lambda _: "****")] = Field(alias="pan")
     note: str = Field("", exclude=True)
     key: uuid.UUID = Field(default_factory=uuid.uuid4)
@@ -255,10 +256,7 @@ class Charge(BaseModel):
 
 
 def test_an_approver_sees_what_the_tool_then_gets():
-    class Exact(Charge):
-        cents: Annotated[int, Field(le=50), pydantic.AfterValidator(lambda dollars: 100 * dollars)]
-
-    toolkit, received = toolkit_of(Exact, requires_approval=True)
+    toolkit, received = toolkit_of(Charge, requires_approval=True)
     suspension = toolkit.sync.call("take", {"cents": 5, "pan": "4242", "note": "a"}).suspension
     assert toolkit.sync.approve(suspension.ticket).ok
     assert dump_params(received[0]) == suspension.data
@@ -300,8 +298,6 @@ def test_a_hooks_edit_is_validated_and_converts_nothing_twice(in_place, approval
 
 
 def test_a_retry_gets_the_model_as_it_was():
-    from tool4py import ToolError
-
     seen = []
 
     class Drain(Tool[Payment]):

@@ -123,6 +123,8 @@ def pydantic_shape(
         adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(
             Annotated[(hint, *map(_about_the_value, extras))] if extras else hint
         )
+        if not getattr(adapter, "pydantic_complete", True):
+            adapter.rebuild()  # It builds a deferred model, or says which name is not defined.
         schema = writer.write(adapter.core_schema, [field.key for field in hidden])
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation, TypeError) as error:
         reason = str(getattr(error, "message", error)).partition("\n")[0].rstrip(".")

@@ -5,6 +5,6 @@
 - `execution`: the tool itself, with its timeout, retries and progress.
 - `completion`: redaction, after hooks and truncation.
 
-`run` holds one call's state, `arguments` reads and writes its arguments, `before_hooks` and `around`
-apply those hooks, and `failures` puts exceptions into words.
+`run` holds one call's state, `arguments` reads and writes its arguments, `before_hooks` and
+`around` apply those hooks, and `failures` puts exceptions into words.
 """

@@ -14,6 +14,7 @@ from ..._tool.results import Failure, Suspension, ToolResult, failure, waiting
 from ..outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
 from ..remote import Approval
 from .arguments import read, visible
+from .before_hooks import apply_before_hooks
 from .claims import Claim, Lease, new_record, store_down
 from .completion import finish, report
 from .failures import Refused
@@ -21,7 +22,6 @@ from .inner_calls import current_result, waiting_for
 from .preparation import (
     ApprovedArguments,
     Prepared,
-    apply_before_hooks,
     check_approved,
 )
 from .run import Run
