@@ -311,3 +311,12 @@ def test_a_retry_gets_the_model_as_it_was():
     arguments = {"amount": 1, "by": CARD, "parts": [{"amount": 1, "by": CARD}]}
     assert Toolkit([Drain()]).sync.call("drain", arguments).ok
     assert seen == ["42", "42"]
+
+
+def test_a_model_that_is_shared_at_every_level_is_written_once():
+    model, value = Card, CARD
+    for level in range(25):
+        model = pydantic.create_model(f"Level{level}", a=(model, ...), b=(model | None, None))
+        value = {"a": value}
+    assert len(str(json_schema(model))) < 20_000
+    assert validate(model, value) == []

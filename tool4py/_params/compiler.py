@@ -117,7 +117,10 @@ class Compiler:
 
     def embed(self, schema: Schema) -> Schema:
         """A schema from elsewhere as a part of this one, which takes over its definitions."""
-        part, definitions = embed(schema, self._new_name)
+        # pydantic puts a module's path before a name that is taken, and a bundle renames modules.
+        part, definitions = embed(
+            schema, lambda name: self._new_name(re.sub(r"^.*__(?=[A-Za-z])", "", name))
+        )
         self._embedded |= definitions
         return dict(part)
 

@@ -1,6 +1,8 @@
 """Putting a schema that has its own ``$defs`` inside another."""
 
-from collections.abc import Callable
+import collections
+import json
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .nodes import children, rebuilt, without
@@ -8,6 +10,8 @@ from .references import DEFS, resolve_local
 from .values import Schema
 
 _ANNOTATIONS = {"title", "description", "default", "examples", "deprecated"}
+# A definition that is longer than this, and used twice, costs more written out than referred to.
+_MAX_REPEATED = 500
 
 
 def has_references(node: Any) -> bool:
@@ -18,8 +22,15 @@ def has_references(node: Any) -> bool:
     )
 
 
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield from [node["$ref"]] if "$ref" in node else []
+        for child in (*children(node), *node.get("definitions", {}).values()):
+            yield from _references(child)
+
+
 def embed(schema: Schema, new_name: Callable[[str], str]) -> tuple[Any, dict[str, Schema]]:
-    """Write each definition out where it is used, unless it contains itself.
+    """Write each definition out where it is used, unless it contains itself or is long and shared.
 
     Args:
         schema: A schema whose references are all local.
@@ -35,14 +46,21 @@ def embed(schema: Schema, new_name: Callable[[str], str]) -> tuple[Any, dict[str
     written: dict[str, Any] = {}
     open_references: set[str] = set()
     definitions: dict[str, Schema] = {}
+    uses = collections.Counter(_references(schema))
+
+    def keep(ref: str) -> None:
+        if ref not in names:
+            names[ref] = new_name(ref.rpartition("/")[2].strip("#") or "Root")
 
     def follow(ref: str) -> Any:
-        if ref in open_references and ref not in names:
-            names[ref] = new_name(ref.rpartition("/")[2].strip("#") or "Root")
-        elif ref not in open_references and ref not in written:
+        if ref in open_references:
+            keep(ref)
+        elif ref not in written:
             open_references.add(ref)
             written[ref] = write(resolve_local(schema, ref))
             open_references.remove(ref)
+            if uses[ref] > 1 and len(json.dumps(written[ref])) > _MAX_REPEATED:
+                keep(ref)
             if ref in names:
                 definitions[names[ref]] = written[ref]
         return {"$ref": DEFS + names[ref]} if ref in names else written[ref]
