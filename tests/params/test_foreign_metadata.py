@@ -325,3 +325,31 @@ def test_register_type_wins():
 
     register_type(Money, schema={"type": "integer"}, load=lambda n: Money(cents=n), dump=str)
     assert parse_params(holding(Annotated[Money, Field(gt=0)]), {"x": 5}).x == Money(cents=5)
+
+
+def test_a_validator_leaves_bytes_as_base64():
+    @pydantic.dataclasses.dataclass
+    class Data:
+        x: bytes
+
+    for cls in (
+        Data,
+        holding(Annotated[bytes, pydantic.AfterValidator(bytes)]),
+        holding(pydantic.Base64Bytes),
+    ):
+        assert parse_params(cls, {"x": "aGk="}).x == b"hi"
+
+
+def test_a_validator_that_validate_call_runs_is_not_run_before_it():
+    @tool
+    @pydantic.validate_call
+    def pay(cents: Annotated[int, pydantic.AfterValidator(lambda n: 100 * n)]) -> int:
+        return cents
+
+    assert Toolkit([pay]).sync.call("pay", {"cents": 5}).data == 500
+
+
+def test_skip_json_schema_is_harmless_on_none_and_a_warning_elsewhere():
+    skip = pydantic.json_schema.SkipJsonSchema
+    assert parse_params(holding(int | skip[None], None), {"x": 1}).x == 1
+    warns(skip())

@@ -24,10 +24,12 @@ def test_final_and_literal_string_stand_for_their_types():
         text: LiteralString
         limit: Final[Annotated[int, param("Most", ge=1)]] = 5
         page: Annotated[Final[int], param(ge=0)] = 0
+        size: "Final[int]" = 0
 
     assert json_schema(Query)["properties"] == {
         "text": {"type": "string"},
         "limit": {"type": "integer", "minimum": 1, "description": "Most", "default": 5},
+        "size": {"type": "integer", "default": 0},
         "page": {"type": "integer", "minimum": 0, "default": 0},
     }
     with pytest.raises(DefinitionError, match=r"Final\[int\]"):

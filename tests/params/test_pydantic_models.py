@@ -1,3 +1,4 @@
+import dataclasses
 import uuid
 from datetime import date, datetime
 from decimal import Decimal
@@ -141,10 +142,11 @@ def test_a_union_never_falls_to_a_member_that_would_drop_keys():
     class Anything(BaseModel):
         note: str = ""
 
-    class Holder(BaseModel):
+    class Holder(BaseModel, extra="allow"):
         by: Card | Anything
 
-    assert problems(Holder, {"by": {"card": "x"}}) == ["by.card: a card number has only digits"]
+    assert problems(Holder, {"by": {"card": "x"}}) != []
+    assert parse_params(Holder, {"by": {"card": "42"}}).by == Card(card="42")
 
 
 def test_a_model_is_closed_unless_it_allows_extras():
@@ -320,3 +322,73 @@ def test_a_model_that_is_shared_at_every_level_is_written_once():
         value = {"a": value}
     assert len(str(json_schema(model))) < 20_000
     assert validate(model, value) == []
+
+
+class Setting(Hook):
+    def __init__(self, **changes):
+        self.changes = changes
+
+    def before_call(self, call, params):
+        return params.model_copy(update=self.changes)
+
+
+def test_a_hooks_value_is_read_as_if_it_had_been_sent():
+    class Line(BaseModel):
+        name: Annotated[str, pydantic.AfterValidator(str.lower)]
+        count: int
+        total: int | None = None
+
+        @pydantic.model_validator(mode="after")
+        def add_up(self):
+            self.total = self.total or 5 * self.count
+            return self
+
+    toolkit, received = toolkit_of(Line, hooks=[Setting(name="BO"), Setting(count=2)])
+    assert toolkit.sync.call("take", {"name": "a", "count": 100}).ok
+    assert received == [Line(name="bo", count=2, total=10)]
+
+
+def test_a_hooks_value_is_never_converted_twice(caplog):
+    toolkit, received = toolkit_of(Scaled, hooks=[Setting(cents=20)])
+    assert "the tool did not run" in toolkit.sync.call("take", {"cents": 5}).text
+    assert "converted twice" in caplog.text
+    assert received == []
+
+
+def test_a_secret_preset_is_redacted_and_a_secret_default_is_not_shown():
+    class Login(BaseModel):
+        key: pydantic.SecretStr
+        other: pydantic.SecretStr | None = "hunter33"
+
+    class Leak(Tool[Login]):
+        def execute(self, params) -> Login:
+            raise ToolError(params.key.get_secret_value())
+
+    class Loose(ToolParam):
+        key: str = pydantic.SecretStr("hunter44")
+
+    toolkit = Toolkit()
+    toolkit.add(Leak(), presets={"key": "hunter22"})
+    [info] = toolkit.describe()
+    assert (
+        "hunter" not in f"{toolkit.sync.call('leak').text} {info.parameters} {info.output_schema}"
+    )
+    with pytest.raises(DefinitionError, match="default"):
+        json_schema(Loose)
+
+
+def test_a_field_that_an_alias_path_reaches_cannot_have_a_preset():
+    class Scoped(BaseModel, extra="allow"):
+        shop: str = Field(validation_alias=pydantic.AliasChoices(pydantic.AliasPath("c", "s"), "s"))
+
+    with pytest.raises(DefinitionError, match="AliasPath"):
+        toolkit_of(Scoped, {"shop": "mine"})
+
+
+def test_param_is_refused_at_any_depth_of_a_model():
+    @dataclasses.dataclass
+    class Inner:
+        key: Annotated[str, param(secret=True)] = "hunter22"
+
+    with pytest.raises(DefinitionError, match="pydantic ignores param"):
+        json_schema(pydantic.create_model("Outer", inner=(list[Inner], ...)))

@@ -3,7 +3,7 @@ import enum
 import json
 from datetime import datetime, time, timedelta
 from decimal import Decimal
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypedDict, TypeVar
 
 import attrs
 import cattrs
@@ -257,3 +257,27 @@ def test_a_secret_str_is_redacted_by_its_value():
 
     declare_secrets(echo, pydantic.SecretStr("sk_0123456789"))
     assert Toolkit([echo]).sync.call("echo").text == "[redacted]"
+
+
+def test_a_mask_stays_on_under_a_models_own_dump(written):
+    class Terse(Card):
+        note: str | None = None
+
+        def model_dump(self, exclude_none=True):
+            return super().model_dump(exclude_none=exclude_none)
+
+    assert written(Terse(number=NUMBER), Terse) == {"number": "*4242"}
+
+
+def test_a_mask_stays_on_outside_a_model(written):
+    @dataclasses.dataclass
+    class Plain:
+        number: Masked | None
+        pin: Annotated[str, Field(exclude=True)] = "1234"
+
+    keyed = TypedDict("Keyed", {"number": Masked})  # noqa: UP013
+    assert written([NUMBER], list[Masked]) == ["*4242"]
+    assert written([Plain(NUMBER)], list[Plain]) == [{"number": "*4242"}]
+    assert written({"a": ({"number": NUMBER}, 1)}, dict[str, tuple[keyed, int]]) == {
+        "a": [{"number": "*4242"}, 1]
+    }

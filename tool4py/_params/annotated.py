@@ -66,12 +66,15 @@ def is_for_pydantic(hint: Any, metadata: Metadata) -> bool:
         return False
     parts = list(parts_of(hint))
     is_needed = metadata.pydantic_only or any(is_pydantic_type(part) for part in parts)
+    # Bytes are base64 here, and plain text to pydantic unless it is told of an encoding.
+    is_encoded = any(hasattr(each, "encoder") for each in (*parts, *metadata.pydantic_only))
     return bool(is_needed) and not any(
         spec_of(part)
         or (isinstance(part, type) and part in REGISTERED)
         or (is_record(part) and not is_model(part))
         or is_named_tuple(part)
         or part is typing.Self
+        or (part is bytes and not is_encoded)
         for part in parts
     )
 

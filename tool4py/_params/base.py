@@ -19,13 +19,16 @@ from .fields import (
     unshared,
 )
 from .hints import SCOPE, Scope, allows_none, annotations_of, without_final
+from .libraries import is_field_info
 from .libraries.attrs_fields import own_spec
-from .libraries.metadata import is_field_info, read_metadata
+from .libraries.metadata import read_metadata
 
 _FIELDS = "__tool4py_fields__"
 _INIT = "__tool4py_init__"
 DESCRIPTIONS = "__tool4py_descriptions__"
 """The class attribute that describes, by name, the fields that nothing else describes."""
+VALIDATED_LATER = "__tool4py_validated_later__"
+"""The class attribute that says that pydantic's ``validate_call`` will validate the fields."""
 _Declaration = type(attrs.field())
 _GENERATED = ("__init__", "__attrs_init__", "__repr__", "__eq__", "__ne__", "__hash__")
 

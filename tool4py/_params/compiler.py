@@ -25,10 +25,11 @@ from .annotated import (
     with_user_code,
     without_declarations,
 )
+from .base import VALIDATED_LATER
 from .composites import Member, RecordShape, Reference, UnionShape, is_hashable
 from .constraints import DeclarationError, constrain
 from .defaults import DeferredChecks, dump_checked, shown_default
-from .dumping import dump
+from .dumping import dump, dump_public
 from .fields import (
     Spec,
     declarations,
@@ -38,7 +39,7 @@ from .fields import (
 from .foreign_rules import apply_foreign_rules, apply_metadata, state_validators
 from .hints import Scope, is_alias, is_named_tuple, is_union, scope_of, substitute
 from .leaves import LEAVES, REGISTERED
-from .libraries import is_model, is_pydantic_type
+from .libraries import is_model, is_pydantic_dataclass, is_pydantic_type
 from .libraries.metadata import Metadata, read_metadata, split_for_pydantic
 from .shapes import (
     Anything,
@@ -95,6 +96,7 @@ class Compiler:
         self._names: set[str] = set()
         self._where = ""
         self._owner: Any = None
+        self._validated_later = False
         self._checks: DeferredChecks = []
         self.records: dict[type, list[str]] = {}
         self.warnings: list[str] = []
@@ -161,9 +163,14 @@ class Compiler:
         return RecordShape(cls, members, closed=not self._output)
 
     def _members(self, hint: Any, fields: Collection[Field]) -> list[Member]:
-        outer, self._owner = self._owner, hint
-        members = [self._member(get_origin(hint) or hint, field) for field in fields]
-        self._owner = outer
+        cls = get_origin(hint) or hint
+        outer = self._owner, self._validated_later
+        self._owner = hint
+        # pydantic looks inside a dict or a tuple again, but takes an instance as it is.
+        if not issubclass(cls, dict | tuple):
+            self._validated_later = is_pydantic_dataclass(cls) or VALIDATED_LATER in vars(cls)
+        members = [self._member(cls, field) for field in fields]
+        self._owner, self._validated_later = outer
         return members
 
     def _member(self, cls: type, field: Field) -> Member:
@@ -296,7 +303,8 @@ class Compiler:
         inner, *extras = get_args(checked_declarations(hint))
         inner = without_declarations(inner) if declarations(inner) else inner
         shape, metadata = self._with_metadata(inner, [e for e in extras if not spec_of(e)], scope)
-        for warning in metadata.warnings:
+        # pydantic's way to keep null out of a schema does no harm: null is simply allowed.
+        for warning in () if inner is type(None) else metadata.warnings:
             self.warn(warning)
         if not any(extra is WHOLE_FIELD for extra in extras):
             spec = spec.over(Spec(description=metadata.description))
@@ -304,7 +312,7 @@ class Compiler:
                 self.warn("an alias or a default has no effect on a part of a type; move it")
         if metadata.examples:
             with contextlib.suppress(TypeError):
-                shape = Refined(shape, {"examples": dump(metadata.examples)})
+                shape = Refined(shape, {"examples": dump_public(metadata.examples)})
         return with_user_code(self._declared(shape, spec, _name(inner)), spec, "value")
 
     def _with_metadata(self, hint: Any, extras: list[Any], scope: Scope) -> tuple[Shape, Metadata]:
@@ -312,7 +320,9 @@ class Compiler:
         metadata = read_metadata(extras)
         if self._output:
             return self.shape(hint, scope), metadata
-        if is_for_pydantic(hint, metadata):
+        if self._validated_later:
+            metadata = attrs.evolve(metadata, pydantic_only=[], predicates=[])
+        elif is_for_pydantic(hint, metadata):
             theirs, rest = split_for_pydantic(extras)
             # If pydantic cannot describe the type either, the error below is the one to report.
             with contextlib.suppress(DeclarationError):

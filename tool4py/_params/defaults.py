@@ -8,12 +8,12 @@ from typing import Any
 import attrs
 
 from .._errors import DefinitionError
-from .._schema.nodes import children
 from .composites import UnionShape, unwrap
 from .constraints import reparsed
-from .dumping import dump
+from .dumping import dump, dump_public
 from .fields import CopyFactory, combined_converter, combined_validator, factory_of
 from .foreign_rules import Warn
+from .libraries import holds_secret_type
 from .shapes import Mismatch, Shape
 from .structs import Field
 
@@ -37,6 +37,7 @@ def shown_default(
         return None
     if field.spec.extras or any(part.has_foreign_rules() for part in shape.walk()):
         dumped = _foreign_default(shape, default, warn)
+        dumped = None if holds_secret_type(field.hint) else dumped
     else:
         dumped = dump_checked(shape, default, where, "default", checks)
         if isinstance(default, str):
@@ -56,13 +57,10 @@ def _foreign_default(shape: Shape, default: object, warn: Warn) -> Any:
         advice = "add `| None` to the type" if default is None else "change one of them"
         warn(f"the default {default!r} breaks the field's own type or rules; {advice}")
         return None
-    return None if _has_secret(shape.schema) else dumped
-
-
-def _has_secret(node: Any) -> bool:
-    return isinstance(node, dict) and (
-        node.get("writeOnly") or any(map(_has_secret, children(node)))
-    )
+    try:
+        return dump_public(default)
+    except TypeError:
+        return None
 
 
 def dump_checked(shape: Shape, value: object, where: str, role: str, checks: DeferredChecks) -> Any:
@@ -72,7 +70,7 @@ def dump_checked(shape: Shape, value: object, where: str, role: str, checks: Def
         f"{where}: the {role} {value!r} breaks the field's own type or rules; {hint}"
     )
     try:
-        dumped = dump(value)
+        dumped = dump_public(value)
     except (TypeError, ValueError):
         raise error from None
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from .base import ToolParam
 from .leaves import LEAVES, REGISTERED, dump_float
-from .libraries import is_model, is_pydantic_type
+from .libraries import is_model, is_pydantic_type, is_secret_type
 from .structs import fields_of, is_record
 
 Dump = Callable[[Any], Any]
@@ -104,6 +104,10 @@ def _pydantic_value_dumper(cls: type, dump: Dump) -> Dump:
     return functools.partial(dump_value, dump)
 
 
+def _refuse_secret(cls: type, dump: Dump) -> Dump:
+    raise TypeError(f"a {cls.__qualname__} must not be shown to the model")
+
+
 def _leaf_dumper(cls: type, dump: Dump) -> Dump:
     return next(LEAVES[base].dump for base in cls.__mro__ if base in LEAVES)
 
@@ -127,6 +131,9 @@ RULES: list[Rule] = [
     (is_subclass(Set), lambda _, dump: functools.partial(_dump_set, dump)),
     (is_subclass(Collection, Iterator), lambda _, dump: lambda items: [dump(i) for i in items]),
 ]
+
+dump_public = dump_function([(is_secret_type, _refuse_secret), *RULES])
+"""As `dump`, for a value that goes into a schema. It raises `TypeError` if that holds a secret."""
 
 dump = dump_function(RULES)
 """A copy of a value that is made of JSON types alone, without its hidden fields.

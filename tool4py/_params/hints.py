@@ -77,6 +77,8 @@ class Scope:
             for base in owner.__mro__[::-1]:
                 names.update((name, v) for name, v in vars(base).items() if _is_type(v))
         names.update((p.__name__, p) for p in getattr(owner, "__type_params__", ()))
+        if isinstance(annotation, str):
+            annotation = typing.ForwardRef(annotation, is_argument=False, is_class=True)  # `Final`
         holder = types.SimpleNamespace(__annotations__={"hint": annotation})
         return typing.get_type_hints(holder, self.globals, names, include_extras=True)["hint"]
 

@@ -19,6 +19,7 @@ from .constraints import DeclarationError
 from .fields import Spec
 from .hints import Scope, annotations_of, scope_of, substitute, type_arguments
 from .leaves import REGISTERED
+from .libraries.pydantic_serializers import is_serializer
 from .result_dumping import dump_result, is_written, library_for
 from .result_formats import SCALAR_SCHEMAS
 from .shapes import Anything, DictShape, Refined, Shape, TupleShape
@@ -42,6 +43,8 @@ class _OutputCompiler(Compiler):
 
     def shape(self, hint: Any, scope: Scope) -> Shape:
         cls = get_origin(hint) or hint
+        if cls is Annotated and any(map(is_serializer, get_args(hint)[1:])):
+            return _described({})
         if cls is Annotated or not isinstance(cls, type) or cls in REGISTERED:
             return super().shape(hint, scope)
         if registered := next((base for base in cls.__mro__ if base in REGISTERED), None):

@@ -16,7 +16,10 @@ from typing import Any, Protocol
 from .._schema.values import Schema
 from .base import ToolParam
 from .dumping import RULES, Dump, Rule, dump_function, is_subclass
+from .fields import extras_of
 from .leaves import LEAVES
+from .libraries import is_field_info
+from .libraries.pydantic_serializers import serializer_for
 from .result_containers import write_container, write_dict, write_items, write_set
 from .structs import Field, fields_of, is_record
 from .unwritable import located, no_rule
@@ -58,6 +61,9 @@ def register_result_dumper(cls: type, write: Dump) -> None:
 
 def is_written(cls: type, field: Field) -> bool:
     """Whether a field of a record is a part of its JSON."""
+    extras: list[Any] = [*extras_of(field.hint), *field.spec.extras]
+    if any(is_field_info(each) and each.exclude for each in extras):
+        return False
     return not field.spec.hidden and bool(field.argument or not issubclass(cls, ToolParam))
 
 
@@ -89,13 +95,18 @@ def _library_dumper(cls: type, dump: Dump) -> Dump:
 
 
 def _record_dumper(cls: type, dump: Dump) -> Dump:
-    names = [(field.key, field.name) for field in fields_of(cls) if is_written(cls, field)]
+    fields = [
+        (field.key, field.name, serializer_for(field.hint, field.scope))
+        for field in fields_of(cls)
+        if is_written(cls, field)
+    ]
 
     def write(record: object) -> dict[str, Any]:
         written = {}
-        for key, name in names:
+        for key, name, serialize in fields:
             try:
-                written[key] = dump(getattr(record, name))
+                value = getattr(record, name)
+                written[key] = dump(serialize(value) if serialize else value)
             except Exception as error:
                 raise located(error, key)  # noqa: B904
         return written

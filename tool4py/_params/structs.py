@@ -20,9 +20,9 @@ from .hints import (
     type_arguments,
     without_final,
 )
-from .libraries import is_model, is_pydantic_dataclass
+from .libraries import is_field_info, is_model
 from .libraries.attrs_fields import own_spec, validator_rules
-from .libraries.metadata import is_field_info, read_metadata
+from .libraries.metadata import read_metadata
 
 
 class Unresolved:
@@ -157,12 +157,14 @@ def _with_metadata(spec: Spec, hint: Any, has_default: bool) -> Spec:
     if not (extras := [*extras_of(hint), *spec.extras]):
         return spec
     metadata = read_metadata(extras)
-    is_lost = metadata.default is not attrs.NOTHING and not has_default
-    lost = (
-        "the default inside Annotated has no effect, so the field is required; put it after the `=`"
-    )
+    warnings = []
+    if metadata.default is not attrs.NOTHING and not has_default:
+        warnings.append(
+            "the default inside Annotated has no effect, so the field is required; "
+            "put it after the `=`"
+        )
     return spec.over(
-        Spec(description=metadata.description, name=metadata.alias, warnings=(lost,) * is_lost)
+        Spec(description=metadata.description, name=metadata.alias, warnings=tuple(warnings))
     )
 
 
@@ -224,11 +226,6 @@ def _from_dataclass(cls: Any, field: Any, hint: Any, scope: Scope) -> Field:
     default = attrs.NOTHING if field.default is dataclasses.MISSING else field.default
     if field.default_factory is not dataclasses.MISSING:
         default = attrs.Factory(field.default_factory)
-    if is_pydantic_dataclass(cls) and get_origin(hint) is Annotated:
-        # Its constructor runs pydantic's validators.
-        inner, *extras = get_args(hint)
-        extras = [each for each in extras if each not in read_metadata([each]).pydantic_only]
-        hint = Annotated[(inner, *extras)] if extras else inner
     argument = field.name if field.init else None
     return _plain_field(field.name, argument, hint, scope, own_spec(field), default)
 

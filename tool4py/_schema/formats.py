@@ -74,7 +74,7 @@ LOCAL_DATE_TIME = (
 )
 IPV4_PREFIX = r"^[0-9.]{7,15}(/[0-9.]{1,15})?$"
 IPV6_PREFIX = r"^[0-9A-Fa-f:.]{2,45}(/[0-9]{1,3})?$"
-INTEGER = r"^-?[0-9]+$"
+INTEGER = r"^(0|-?[1-9][0-9]*)$"
 FIXED_DURATION = r"^-?P[0-9WD]*(T.*)?$"
 
 PATTERN_WORDING = {

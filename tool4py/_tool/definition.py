@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -45,6 +46,11 @@ class Definition:
     def output_schema(self) -> Schema | None:
         """The schema of the result's data, unless it is text, content blocks or unknown."""
         return kind_of(self.tool).output_schema()
+
+    @functools.cached_property
+    def result_serializer(self) -> Callable[[Any], Any] | None:
+        """What applies the serializers that the return annotation has, if it has any."""
+        return kind_of(self.tool).result_serializer()
 
 
 def define(tool: Tool[Any], name: str, presets: frozenset[str] = frozenset()) -> Definition:

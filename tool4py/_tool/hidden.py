@@ -9,6 +9,7 @@ from .._errors import DefinitionError
 from .._params.contract import TypedContract
 from .._params.fields import default_value
 from .._params.hints import is_union
+from .._params.libraries import holds_secret_type, is_secret_type
 from .._params.structs import Field
 
 Layers = tuple[tuple[object, ...], ...]
@@ -92,7 +93,8 @@ def typed_hidden_fields(
         else:
             # Made once, so that the value that is redacted is the one that is used.
             values[argument] = default_value(field.default)
-        if field.spec.secret:
+        is_secret = is_secret_type(type(values.get(argument))) or holds_secret_type(field.hint)
+        if field.spec.secret or (is_secret and field.name in presets):
             secrets.append(values[argument])
     return HiddenFields(values, dependencies, secrets)
 

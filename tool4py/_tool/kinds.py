@@ -6,6 +6,7 @@
 import collections.abc
 import contextlib
 import inspect
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
@@ -24,6 +25,7 @@ from .._params.hints import (
     substitute,
     type_arguments,
 )
+from .._params.libraries.pydantic_serializers import serializer_for
 from .._params.output import output_schema
 from .._params.structs import fields_of, is_record
 from .._schema.values import Schema
@@ -89,6 +91,8 @@ class ToolKind:
             cls = cls and scope_of(type(self.tool)).evaluate(cls)
         except NameError as error:
             raise DefinitionError(f"{owner}: {error}; define its parameters first") from None
+        if any(base.__module__ == "pydantic.v1.main" for base in getattr(cls, "__mro__", ())):
+            raise DefinitionError(f"{owner}: pydantic 1's models are not supported; use pydantic 2")
         if isinstance(cls, TypeVar) or not is_record(cls):
             raise DefinitionError(
                 f"{owner} does not name its parameter class; derive it from Tool[MyParam], "
@@ -146,18 +150,27 @@ class ToolKind:
 
     def output_schema(self) -> Schema | None:
         """The schema of the result's data, unless it is text, content blocks or unknown."""
+        hint, scope = self._result_type()
+        if hint in (str, None, type(None)) or _mentions_content(hint):
+            return None
+        return output_schema(hint, scope)
+
+    def result_serializer(self) -> Callable[[Any], Any] | None:
+        """What applies the serializers that the return annotation has, if it has any."""
+        return serializer_for(*self._result_type()) if "pydantic" in sys.modules else None
+
+    def _result_type(self) -> tuple[Any, Scope]:
+        """The type of the result, or `None` if it is not known."""
         owner = next(base for base in type(self.tool).__mro__ if "execute" in vars(base))
         scope = self._annotation_scope(owner)
         try:
             hint = scope.evaluate(annotations_of(Callee.of(self.body).innermost)["return"], owner)
         except Exception:
-            return None  # A name that only type checkers import is no reason to refuse a tool.
+            return None, scope  # A name that only type checkers import is no reason to refuse.
         hint = substitute(hint, type_arguments(self._generic_alias).get(owner, {}))
         if get_origin(hint) in _GENERATORS:
             hint = list[next(iter(get_args(hint)), Any)]  # type: ignore[misc]
-        if hint in (str, None, type(None)) or _mentions_content(hint):
-            return None
-        return output_schema(hint, scope)
+        return hint, scope
 
     def _annotation_scope(self, owner: type) -> Scope:
         params = self.params_class

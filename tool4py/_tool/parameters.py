@@ -9,10 +9,10 @@ from typing import Any
 import attrs
 
 from .._errors import DefinitionError
-from .._params.base import DESCRIPTIONS, ToolParam
+from .._params.base import DESCRIPTIONS, VALIDATED_LATER, ToolParam
 from .._params.fields import default_of, default_value, spec_of
 from .._params.hints import SCOPE, Scope
-from .callables import is_variadic
+from .callables import Callee, is_variadic
 
 
 def _repr(params: Any) -> str:
@@ -57,6 +57,9 @@ def params_class(
         DESCRIPTIONS: dict(described),
         SCOPE: copy.copy(scope),
     }
+    # pydantic's `validate_call` leaves this attribute on the function that it wraps.
+    if any(hasattr(layer, "raw_function") for layer in Callee.of(function).layers):
+        namespace[VALIDATED_LATER] = True
     return type(f"{function.__name__}_params", (ToolParam,), namespace)
 
 

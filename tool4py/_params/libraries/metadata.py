@@ -10,7 +10,7 @@ import attrs
 from ..._schema.nodes import ASSERTIONS
 from ..._schema.values import Schema
 from ..fields import Rule
-from . import is_instance
+from . import is_field_info, is_instance
 
 _BOUNDS = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length")
 _BOUND_CLASSES = dict(
@@ -95,11 +95,6 @@ def _flatten(extras: Iterable[Any]) -> Iterator[Any]:
                 yield from _flatten(extra.metadata)
 
 
-def is_field_info(value: object) -> bool:
-    """Whether ``pydantic.Field`` made it."""
-    return is_instance(value, "pydantic.fields", "FieldInfo")
-
-
 def is_unknown_to_pydantic(extra: object) -> bool:
     """Whether it has a meaning here, but pydantic would ignore it."""
     return any(applies(extra) for applies, _ in _UNKNOWN_TO_PYDANTIC)
@@ -122,9 +117,14 @@ def _add_bound(found: Metadata, rule: str, limit: object) -> None:
         found.rules.append((rule, limit))
 
 
+def has_flags(pattern: object) -> bool:
+    """Whether it is a compiled pattern with flags, which JSON Schema has no way to write."""
+    return isinstance(pattern, re.Pattern) and pattern.flags != re.UNICODE
+
+
 def _add_pattern(found: Metadata, pattern: str | re.Pattern[str] | None) -> None:
-    if isinstance(pattern, re.Pattern) and pattern.flags & ~re.UNICODE:
-        found.predicates.append(pattern.search)  # JSON Schema has no way to write the flags.
+    if isinstance(pattern, re.Pattern) and has_flags(pattern):
+        found.predicates.append(pattern.search)
     elif pattern is not None:
         found.rules.append(("pattern", getattr(pattern, "pattern", pattern)))
 
@@ -133,7 +133,8 @@ def _add_keywords(found: Metadata, keywords: Mapping[str, Any] | None) -> None:
     """Add a piece of JSON Schema. Whatever the model is told is also enforced."""
     for keyword, setting in (keywords or {}).items():
         if keyword in _SCHEMA_RULES:
-            found.rules += [(_SCHEMA_RULES[keyword], setting)] * (setting is not False)
+            if setting is not False:
+                found.rules.append((_SCHEMA_RULES[keyword], setting))
         elif keyword in ASSERTIONS:
             found.warnings.append(
                 f"the extra schema keyword {keyword!r} cannot be enforced, so it is left out; "
@@ -214,6 +215,12 @@ def _has_no_bearing(extra: object) -> bool:
     return cls.__module__.startswith("pydantic.") and cls.__name__ in _NO_BEARING_CLASSES
 
 
+def _warn_of_skipping(found: Metadata, extra: Any) -> None:
+    found.warnings.append(
+        "SkipJsonSchema has no effect outside a pydantic model; hide the field with a preset"
+    )
+
+
 def _warn_of_version_1(found: Metadata, extra: Any) -> None:
     found.warnings.append("pydantic 1's Field has no effect; import Field from pydantic 2")
 
@@ -235,6 +242,7 @@ _READERS: list[_Reader] = [
     (_is_from("annotated_types", "Predicate"), lambda m, e: m.predicates.append(e.func)),
     (_is_from("annotated_types", "Not"), lambda m, e: m.predicates.append(e)),
     (is_field_info, _read_field),
+    (_is_from("pydantic.json_schema", "SkipJsonSchema"), _warn_of_skipping),
     (_has_no_bearing, lambda *_: None),
     (_has_pydantic_hook, _read_pydantic_hook),
     (_is_from("pydantic._internal._fields", "PydanticMetadata"), _read_settings),

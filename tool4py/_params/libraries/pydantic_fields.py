@@ -12,10 +12,14 @@ import pydantic
 from pydantic.fields import FieldInfo
 
 from ..hints import parts_of
-from . import is_base_model
+from . import is_base_model, is_secret_type
 
 Dump = Callable[[Any], Any]
 _ENCODINGS = (pydantic.Json, pydantic.EncodedStr, pydantic.EncodedBytes)
+
+
+def config_of(cls: Any) -> Any:
+    return cls.model_config if is_base_model(cls) else cls.__pydantic_config__
 
 
 def field_infos(cls: Any) -> dict[str, FieldInfo]:
@@ -29,14 +33,21 @@ def field_infos(cls: Any) -> dict[str, FieldInfo]:
 
 def accepted_keys(cls: Any, name: str, info: FieldInfo) -> list[str]:
     """The keys under which pydantic reads a field, with the one in its schema first."""
-    config = cls.model_config if is_base_model(cls) else cls.__pydantic_config__
+    config = config_of(cls)
     alias = info.validation_alias if config.get("validate_by_alias", True) else None
     if alias is None:
         return [name]
     choices = alias.choices if isinstance(alias, pydantic.AliasChoices) else [alias]
     paths = [each.path if isinstance(each, pydantic.AliasPath) else [each] for each in choices]
     by_name = config.get("validate_by_name") or config.get("populate_by_name")
-    return [str(path[0]) for path in paths if len(path) == 1] + [name] * bool(by_name)
+    keys = [str(path[0]) for path in paths if len(path) == 1]
+    return [*keys, name] if by_name else keys
+
+
+def has_alias_path(info: FieldInfo) -> bool:
+    """Whether pydantic may read a field from inside another value."""
+    choices = getattr(info.validation_alias, "choices", [info.validation_alias])
+    return any(isinstance(each, pydantic.AliasPath) and each.path[1:] for each in choices)
 
 
 def key_of(cls: Any, name: str, info: FieldInfo) -> str:
@@ -52,7 +63,7 @@ def sent_values(model: Any, dump: Dump, leave_out: Container[str] = ()) -> dict[
     for name, key, is_encoded in _plan(model.__class__):
         if name not in leave_out and (name in stored or hasattr(model, name)):
             value = stored[name] if name in stored else getattr(model, name)
-            is_plain = not is_encoded and _can_dump(value, dump)
+            is_plain = not is_encoded and (is_secret_type(type(value)) or _can_dump(value, dump))
             values[key] = value if is_plain else _as_pydantic_writes(model, name, value)
     return (getattr(model, "__pydantic_extra__", None) or {}) | values
 
@@ -82,12 +93,12 @@ def _adapter(cls: Any) -> "pydantic.TypeAdapter[Any]":
 def _plan(cls: Any) -> list[tuple[str, str, bool]]:
     """Each field's name and key, and whether its value is decoded from text in pydantic's way."""
     return [
-        (name, key_of(cls, name, info), any(map(_is_encoding, written_parts(info))))
+        (name, key_of(cls, name, info), any(map(_is_encoding, _written_parts(info))))
         for name, info in field_infos(cls).items()
     ]
 
 
-def written_parts(info: FieldInfo) -> list[Any]:
+def _written_parts(info: FieldInfo) -> list[Any]:
     """Every type and piece of metadata in a field's annotation."""
     return [*parts_of(info.annotation), *info.metadata]
 

@@ -4,13 +4,13 @@ The published schema is checked first, here as for any other type, so that repai
 of errors are the same. pydantic is given only what that schema accepts.
 """
 
-import inspect
 import json
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Protocol, get_origin
 
 import attrs
 import pydantic
+import pydantic_core
 
 from ..._errors import DefinitionError
 from ..._schema.embedding import embed
@@ -19,13 +19,15 @@ from ..constraints import DeclarationError
 from ..refusals import Fault, Refusal
 from ..shapes import Loader, Shape, Validated
 from ..structs import Field
-from .metadata import is_field_info
-from .pydantic_fields import accepted_keys, field_infos
+from . import is_base_model, is_field_info, is_pydantic_dataclass
+from .pydantic_fields import accepted_keys, config_of, field_infos, has_alias_path
 from .pydantic_schema import SchemaWriter, simplify
 
-_CAN_FORBID_EXTRA = "extra" in inspect.signature(pydantic.TypeAdapter.validate_json).parameters
+_Path = tuple[str | int, ...]
+
 _JSON_SCALARS = (str, int, float, bool, type(None))
 _WRONG_MEMBER = ("missing", "extra_forbidden", "literal_error", "enum", "_type", "_parsing")
+_DROPPED = "the object's values were refused, and no other allowed form of it has this key"
 _OWN_WORDS = ("value_error", "assertion_error")
 
 
@@ -45,13 +47,13 @@ class PydanticShape(Shape):
 
     Attributes:
         checked: The shape that enforces the schema.
-        options: For pydantic's validation methods.
+        has_untagged_union: Whether pydantic chooses between classes by trying them.
         reserved: The keys under which pydantic would read a field that has a preset.
     """
 
     adapter: "pydantic.TypeAdapter[Any]"
     checked: Validated
-    options: Mapping[str, Any]
+    has_untagged_union: bool
     reserved: frozenset[str] = frozenset()
 
     @property
@@ -77,26 +79,32 @@ class PydanticShape(Shape):
             raise Refusal(((key,), "this key cannot be set; leave it out") for key in sent)
         value = without_numerals(value, self._integers(value))
         try:
-            return self._validate(value, hidden)
+            decoded = self._validate(value, hidden)
         except pydantic.ValidationError as error:
             raise Refusal(_faults(error, value, hidden)) from error
+        # If one member's validator refuses, pydantic tries another and ignores the keys it lacks.
+        if self.has_untagged_union and (lost := list(_dropped_keys(value, decoded, ()))):
+            raise Refusal((path, _DROPPED) for path in lost)
+        return decoded
 
     def check_preset(self, key: str, value: object) -> None:
-        """Raise `ValueError` if pydantic refuses this value for one field of the model."""
+        """Raise `ValueError` if a value breaks the type or the bounds of one field of the model.
+
+        The model's own validators are not heeded, since they may look at the other fields.
+        """
         try:
             self._validate({}, {key: value})
         except pydantic.ValidationError as error:
-            if any(each["loc"][:1] == (key,) for each in error.errors()):
+            if any(e["loc"][:1] == (key,) and e["type"] not in _OWN_WORDS for e in error.errors()):
                 raise ValueError from None
-        except (LookupError, AttributeError, TypeError):
-            pass  # A validator looks at the other fields, and there are none yet.
+        except Exception:
+            return
 
     def _validate(self, value: Any, hidden: Mapping[str, object]) -> Any:
-        if all(type(each) in _JSON_SCALARS for each in hidden.values()):
-            text = json.dumps({**value, **hidden} if hidden else value)
-            return self.adapter.validate_json(text, **self.options)
+        if all(map(_is_json, hidden.values())):
+            return self.adapter.validate_json(json.dumps({**value, **hidden} if hidden else value))
         # In Python, only the lax mode takes text for a date. The schema has been strict already.
-        return self.adapter.validate_python({**value, **hidden}, strict=False, **self.options)
+        return self.adapter.validate_python({**value, **hidden}, strict=False)
 
     def _integers(self, value: Any) -> Container[int]:
         """The numerals, such as ``3.0``, that stand where the schema has an integer."""
@@ -129,14 +137,14 @@ def pydantic_shape(
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation, TypeError) as error:
         reason = str(getattr(error, "message", error)).partition("\n")[0].rstrip(".")
         raise DeclarationError(f"pydantic cannot describe this type: {reason}") from None
+    except pydantic_core.PydanticOmit:
+        raise DeclarationError("SkipJsonSchema leaves nothing of this type to send") from None
     part, definitions = embed(schema, lambda name: name)
     schema = simplify({**part, "$defs": definitions} if definitions else part)
     for cls in writer.classes:
         is_model = issubclass(cls, pydantic.BaseModel)
         names = [*cls.model_fields, "__pydantic_extra__"] if is_model else cls.__dataclass_fields__
         compiler.records[cls] = list(names)
-    # If one member's validator refuses, pydantic tries another and ignores the keys that it lacks.
-    forbids = _CAN_FORBID_EXTRA and writer.may_drop_keys and not writer.needs_extra_keys
     cls = get_origin(hint) or hint
     reserved = [
         key
@@ -147,7 +155,7 @@ def pydantic_shape(
     return PydanticShape(
         adapter,
         Validated(schema, compiler.embed(schema)),
-        {"extra": "forbid"} if forbids else {},
+        writer.has_untagged_union,
         frozenset(reserved) - frozenset(root.get("properties", ())),
     )
 
@@ -160,6 +168,12 @@ def model_root(compiler: _Compiler, hint: Any, hidden: Sequence[Field]) -> Pydan
             f"{cls.__qualname__} is a RootModel, but a tool's parameters need names; "
             "make it a field of another model"
         )
+    for field in hidden:
+        if has_alias_path(field_infos(cls)[field.name]):
+            raise DefinitionError(
+                f"{cls.__qualname__}.{field.name}: the model could set it through its AliasPath, "
+                "so it cannot have a preset; remove that alias"
+            )
     try:
         return pydantic_shape(compiler, hint, hidden=hidden)
     except DeclarationError as error:
@@ -187,6 +201,38 @@ def _about_the_value(extra: Any) -> Any:
     return pydantic.Field(discriminator=extra.discriminator, json_schema_extra=changes)
 
 
+def _is_json(value: Any) -> bool:
+    if type(value) is dict:
+        return all(type(key) is str and _is_json(item) for key, item in value.items())
+    return all(map(_is_json, value)) if type(value) is list else type(value) in _JSON_SCALARS
+
+
+def _dropped_keys(sent: Any, decoded: Any, path: _Path) -> Iterator[_Path]:
+    """The keys that were sent, and that the model or dataclass which pydantic chose lacks."""
+    cls = type(decoded)
+    if isinstance(decoded, pydantic.RootModel):
+        yield from _dropped_keys(sent, decoded.root, path)
+    elif type(sent) is dict and (is_base_model(cls) or is_pydantic_dataclass(cls)):
+        names = {
+            key: name
+            for name, info in field_infos(cls).items()
+            for key in accepted_keys(cls, name, info)
+        }
+        is_open = config_of(cls).get("extra") == "allow"
+        stored = getattr(decoded, "__dict__", {})
+        for key, item in sent.items():
+            if key in names:
+                yield from _dropped_keys(item, stored.get(names[key]), (*path, key))
+            elif not is_open:
+                yield (*path, key)
+    elif isinstance(sent, list) and isinstance(decoded, list | tuple) and len(sent) == len(decoded):
+        for position, pair in enumerate(zip(sent, decoded, strict=True)):
+            yield from _dropped_keys(*pair, (*path, position))
+    elif isinstance(sent, dict) and isinstance(decoded, dict):
+        for key in sent.keys() & decoded.keys():
+            yield from _dropped_keys(sent[key], decoded[key], (*path, key))
+
+
 def _has_numeral(value: Any) -> bool:
     if type(value) is dict or type(value) is list:
         return any(map(_has_numeral, value.values() if type(value) is dict else value))
@@ -200,9 +246,9 @@ def _faults(error: pydantic.ValidationError, value: Any, hidden: Container[str])
     for each in error.errors(include_url=False):
         location, reason = each["loc"], each.get("ctx", {}).get("error")
         path = _path(location, value, each["input"])
-        is_in_union = len(path) + (each["type"] == "missing") < len(location)
         if each["type"] == "missing" and location and location[-1] not in hidden:
             path = (*path, location[-1])
+        is_in_union = len(path) < len(location)
         fault = path, str(reason) if each["type"] in _OWN_WORDS and reason else each["msg"]
         is_noise = is_in_union and each["type"].endswith(_WRONG_MEMBER)
         (of_other_members if is_noise else faults).append(fault)
@@ -210,9 +256,13 @@ def _faults(error: pydantic.ValidationError, value: Any, hidden: Container[str])
     return list(dict.fromkeys(faults or of_other_members))
 
 
-def _path(location: Sequence[str | int], root: Any, refused: Any) -> tuple[str | int, ...]:
-    """A location without the names of union members, which may also be keys by chance."""
-    ends: list[tuple[tuple[str | int, ...], Any]] = [((), root)]
+def _path(location: Sequence[str | int], root: Any, refused: Any) -> _Path:
+    """A location without the names of union members, which may also be keys by chance.
+
+    In ``("by", "card", "card")`` the first ``card`` may be a tag and the second a field. So every
+    way to follow some of the steps is tried, and the longest that ends at the refused value wins.
+    """
+    ends: list[tuple[_Path, Any]] = [((), root)]
     reached = {id(root): ends[0]}
     for step in location:
         for path, value in list(reached.values()):

@@ -11,7 +11,7 @@ import json
 import numbers
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import pydantic
@@ -90,7 +90,10 @@ def _write(dump: Dump, value: Any) -> Any:
         try:
             written = _json_mode(dump, value)
         except Exception as error:
-            if not any(sign in str(error) for sign in (_NOT_TEXT, _NOT_A_TIME)):
+            is_repairable = any(sign in str(error) for sign in (_NOT_TEXT, _NOT_A_TIME))
+            if not is_repairable or _holds_iterator(
+                value
+            ):  # The first try has used an iterator up.
                 raise
             value = _made_writable(dump, value, error)
             written = _json_mode(dump, value)
@@ -116,16 +119,40 @@ def _json_mode(dump: Dump, value: Any, **options: Any) -> Any:
         return _adapter(cls if is_typed else Any).dump_python(value, **options)
     if cls.model_dump is pydantic.BaseModel.model_dump:
         return value.model_dump(**options)
-    # A model's own `model_dump` may take fewer options, or set the mode itself.
-    parameters = inspect.signature(cls.model_dump).parameters
-    if all(each.kind is not each.VAR_KEYWORD for each in parameters.values()):
-        options = {name: setting for name, setting in options.items() if name in parameters}
-    try:
-        return value.model_dump(**options)
-    except TypeError as error:
-        if "multiple values for keyword argument" not in str(error):
-            raise
-        return value.model_dump()
+    # A model's own `model_dump` may not pass the mode on, so each part that it leaves as pydantic
+    # made it is replaced with its JSON form.
+    written = value.model_dump()
+    for by_alias in (False, True):
+        standard = functools.partial(pydantic.BaseModel.model_dump, value, by_alias=by_alias)
+        written = _in_json_mode(written, standard(), standard(**options))
+    return written
+
+
+def _in_json_mode(own: Any, as_python: Any, as_json: Any) -> Any:
+    """A model's own dump, with the JSON form of each part that equals the standard dump's."""
+    if all(type(each) is dict for each in (own, as_python, as_json)) and len(as_python) == len(
+        as_json
+    ):
+        forms = dict(zip(as_python, as_json.values(), strict=True))
+        return {
+            key: _in_json_mode(part, as_python[key], forms[key]) if key in forms else part
+            for key, part in own.items()
+        }
+    if all(type(each) is list for each in (own, as_python, as_json)) and len(as_python) == len(
+        as_json
+    ):
+        if len(own) == len(as_python):
+            return list(map(_in_json_mode, own, as_python, as_json))
+        return [as_json[as_python.index(item)] if item in as_python else item for item in own]
+    return as_json if own is as_python or (own == as_python) is True else own
+
+
+def _holds_iterator(value: Any) -> bool:
+    if _is_model(type(value)) or dataclasses.is_dataclass(value):
+        value = getattr(value, "__dict__", {})
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_iterator, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Iterator)
 
 
 def _finish(dump: Dump, value: Any, written: Any) -> Any:

@@ -22,6 +22,7 @@ from ..hints import is_alias
 from ..leaves import REGISTERED
 from ..result_formats import NOT_FINITE, SCALAR_SCHEMAS
 from ..structs import fields_of, is_typed_dict
+from . import holds_secret_type
 
 _INPUT_ONLY = (
     *NUMBER_RULES,
@@ -109,6 +110,8 @@ class _Generator(GenerateJsonSchema):
                 described["required"] = [k for k in described.get("required", ()) if k != key]
             elif key in properties and _mentions_registered(field.hint):
                 properties[key] = {}
+            elif key in properties and holds_secret_type(field.hint):
+                properties[key].pop("default", None)
         return described
 
     def ser_schema(self, schema: Any) -> Schema | None:

@@ -18,9 +18,9 @@ from ..constraints import DeclarationError
 from ..dumping import dump
 from ..fields import spec_of
 from ..leaves import LEAVES
-from . import is_base_model, is_pydantic_dataclass
-from .metadata import is_unknown_to_pydantic, read_metadata
-from .pydantic_fields import accepted_keys, field_infos, key_of, written_parts
+from . import declared_parts, holds_secret_type, is_base_model, is_pydantic_dataclass
+from .metadata import has_flags, is_unknown_to_pydantic, read_metadata
+from .pydantic_fields import accepted_keys, field_infos, key_of
 
 _INVALID = "x-cannot-be-described"
 _BOUNDS = {
@@ -37,8 +37,8 @@ class SchemaWriter(GenerateJsonSchema):
 
     Attributes:
         classes: The models and dataclasses in the type.
-        may_drop_keys: Whether pydantic might choose a union's member that lacks some of the keys.
-        needs_extra_keys: Whether an object allows extra keys, or has a validator that may add some.
+        unsendable: The place of each required field that the schema leaves out, by its key.
+        has_untagged_union: Whether pydantic must choose between classes by trying them.
     """
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}
@@ -47,8 +47,8 @@ class SchemaWriter(GenerateJsonSchema):
         super().__init__()
         self._warn = warn
         self.classes: set[Any] = set()
-        self.may_drop_keys = False
-        self.needs_extra_keys = False
+        self.unsendable: dict[str, str] = {}
+        self.has_untagged_union = False
 
     def write(self, core_schema: Any, hidden: Collection[str] = ()) -> Schema:
         """The schema, with its ``$defs``.
@@ -58,6 +58,9 @@ class SchemaWriter(GenerateJsonSchema):
         """
         generated = self.generate(core_schema, mode="validation")
         _require_tags(generated, generated)
+        for key, where in self.unsendable.items():
+            if key not in hidden:
+                self._warn("it is required, but not in the schema; give it a preset", where)
         if hidden:
             root = resolve_local(generated, generated.get("$ref", "#"))
             properties = without(root.get("properties", {}), *hidden)
@@ -77,21 +80,11 @@ class SchemaWriter(GenerateJsonSchema):
     def union_schema(self, schema: Any) -> Schema:
         choices = [each[0] if isinstance(each, tuple) else each for each in schema["choices"]]
         scalars = ("str", "int", "float", "bool", "none", "literal", "enum")
-        self.may_drop_keys |= sum(choice["type"] not in scalars for choice in choices) > 1
+        self.has_untagged_union |= sum(choice["type"] not in scalars for choice in choices) > 1
         written = super().union_schema(schema)
         # As pydantic does, leave out a member that JSON cannot hold.
         possible = [each for each in written.get("anyOf", ()) if _INVALID not in each]
         return self.get_union_of_schemas(possible) if possible else written
-
-    def function_before_schema(self, schema: Any) -> Schema:
-        return self._note_rewriting(super().function_before_schema(schema))
-
-    def function_wrap_schema(self, schema: Any) -> Schema:
-        return self._note_rewriting(super().function_wrap_schema(schema))
-
-    def _note_rewriting(self, written: Schema) -> Schema:
-        self.needs_extra_keys |= written.get("type") in (None, "object", "array")
-        return written
 
     def model_schema(self, schema: Any) -> Schema:
         return self._class(schema["cls"], super().model_schema(schema))
@@ -103,7 +96,7 @@ class SchemaWriter(GenerateJsonSchema):
         return self._closed(super().typed_dict_schema(schema))
 
     def _closed(self, written: Schema) -> Schema:
-        self.needs_extra_keys |= written.setdefault("additionalProperties", False) is not False
+        written.setdefault("additionalProperties", False)
         return written
 
     def _class(self, cls: Any, written: Schema) -> Schema:
@@ -115,7 +108,8 @@ class SchemaWriter(GenerateJsonSchema):
 
     def _field(self, cls: type, name: str, info: Any, written: Schema) -> None:
         """Look at what pydantic would pass over in a field's declaration."""
-        where, parts = f"{cls.__qualname__}.{name}", written_parts(info)
+        where = f"{cls.__qualname__}.{name}"
+        parts = [*declared_parts(info.annotation), *info.metadata]
         if any(map(spec_of, [info.default, *parts])):
             raise DefinitionError(
                 f"{where}: pydantic ignores param() and injected(); use pydantic.Field, or move "
@@ -131,7 +125,11 @@ class SchemaWriter(GenerateJsonSchema):
             self._warn(f"pydantic does not enforce {rule}= in this spelling; use its own", where)
         own = read_metadata(filter(is_unknown_to_pydantic, info.metadata))
         node = written.get("properties", {}).get(key_of(cls, name, info))
+        if node is None and info.is_required() and "properties" in written:
+            self.unsendable[key_of(cls, name, info)] = where
         if node is not None:
+            if holds_secret_type(info.annotation):
+                node.pop("default", None)
             if own.description:
                 node.setdefault("description", own.description)
             node.update(
@@ -150,10 +148,7 @@ class SchemaWriter(GenerateJsonSchema):
 
     def str_schema(self, schema: Any) -> Schema:
         written = super().str_schema(schema)
-        # JSON Schema has no way to write a pattern's flags.
-        if read_metadata([pydantic.Field(pattern=schema.get("pattern"))]).predicates:
-            return without(written, "pattern")
-        return written
+        return without(written, "pattern") if has_flags(schema.get("pattern")) else written
 
     def uuid_schema(self, schema: Any) -> Schema:
         notes = [f"Must be a version {schema['version']} UUID."] if "version" in schema else []
@@ -229,20 +224,19 @@ def _tidy(node: Any) -> Any:
     notes = [note for each in (node, *node.get("anyOf", ())) for note in each.get("x-notes", ())]
     if "anyOf" in node:
         node = {**node, "anyOf": [without(each, "x-notes") for each in node["anyOf"]]}
-    node = without(rebuilt(node, _tidy), "title", "discriminator", "x-notes")
+    node = without(rebuilt(node, _tidy), "title", "discriminator", "x-notes", *_BOUNDS)
     for keyword in ("default", "required"):
         if node.get(keyword, ...) in (None, [], {}):
             del node[keyword]
-    if node.get("writeOnly"):
-        node.pop("default", None)
     if "const" in node:
         only = node.pop("const")
         node = {"type": type_name(only), **node, "enum": [only]}
     if "oneOf" in node and "anyOf" not in node:
         node["anyOf"] = node.pop("oneOf")
     if notes:
-        description = node.get("description", "").rstrip(".")
-        node["description"] = " ".join([f"{description}."] * bool(description) + notes)
+        if description := node.get("description"):
+            notes.insert(0, f"{description.rstrip('.')}.")
+        node["description"] = " ".join(notes)
     return node
 
 

@@ -10,7 +10,7 @@ from ..._arguments.wording import show
 from ..._errors import InvalidArguments
 from ..._params.dumping import dump
 from ..._schema.values import equality_key
-from .failures import Refused, invalid_arguments
+from .failures import Refused, hosts_mistake, invalid_arguments
 from .run import Run
 
 
@@ -43,9 +43,11 @@ def read(run: Run, arguments: object) -> Any:
 
 def visible(run: Run, params: Any) -> dict[str, Any]:
     """The part of the params that the model gives, as JSON values."""
-    arguments: dict[str, Any] = dump(
-        run.entry.definition.contract.visible_values(params, run.hidden)
-    )
+    values = run.entry.definition.contract.visible_values(params, run.hidden)
+    try:
+        arguments: dict[str, Any] = dump(values)
+    except TypeError as error:
+        raise hosts_mistake(run, "The decoded arguments cannot be written as JSON", error) from None
     return arguments
 
 

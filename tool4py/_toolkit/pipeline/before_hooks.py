@@ -1,14 +1,14 @@
 """The before hooks, whose changes to the params are validated like the model's arguments."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..._arguments.decoding import Hidden, read_arguments
 from ..._errors import DefinitionError, InvalidArguments
-from ..._params.dumping import dump
 from ..._params.libraries import is_model
 from ..hooks import resolved
 from .arguments import as_sent, overlay, visible
-from .failures import Refused, invalid_arguments
+from .failures import Refused, hosts_mistake, invalid_arguments
 from .run import Run
 
 
@@ -31,8 +31,7 @@ async def apply_before_hooks(run: Run, params: Any) -> Any:
         hidden = {k: hidden[k] if v is old[k] and k in hidden else v for k, v in new.items()}
         if contract.runs_user_code:
             source = as_sent(run) if source is None else source
-            source = overlay(source, visible(run, params), visible(run, edited))
-            params = _as_edited(run, edited, _validate(run, source, hidden))
+            source, params = _read_edit(run, source, params, edited, hidden)
         else:
             params = _validate(run, visible(run, edited), hidden)
     return params
@@ -46,12 +45,47 @@ def _validate(run: Run, arguments: object, hidden: Hidden) -> Any:
         raise Refused(invalid_arguments(error)) from None
 
 
-def _as_edited(run: Run, edited: Any, decoded: Any) -> Any:
-    """The hook's own object, unless it holds a value that still had to be decoded.
+def _read_edit(run: Run, source: Any, params: Any, edited: Any, hidden: Hidden) -> tuple[Any, Any]:
+    """Read the values that a hook changed as if the model had sent them, and the rest as it did.
 
-    Decoding it again may have converted a value twice, or made a default anew.
+    Args:
+        source: The JSON that `params` was read from.
+
+    Returns:
+        The JSON with the changes, and the params that it gives.
     """
-    contract = run.entry.definition.contract
-    theirs, ours = (contract.visible_values(each, run.hidden) for each in (edited, decoded))
-    is_typed = all(type(value) is type(ours.get(key)) for key, value in theirs.items())
-    return edited if is_typed and dump(theirs) != dump(ours) else decoded
+    before, wanted = visible(run, params), visible(run, edited)
+    source = overlay(source, before, wanted)
+    params = _validate(run, source, hidden)
+    if (got := visible(run, params)) == wanted:
+        return source, params
+
+    def read_again(arguments: object) -> Any:
+        return run.entry.definition.contract.decode(arguments, hidden, ())
+
+    # A default that differs each time keeps the value that the hook saw.
+    if varying := _differing(got, visible(run, read_again(source))):
+        pinned = overlay(source, got, got | {key: wanted[key] for key in varying & wanted.keys()})
+        got = visible(run, params := read_again(pinned))
+    else:
+        pinned = source
+    # A validator may tidy a changed value. If it changes that again, it converts, and the hook's
+    # value, which was converted already, would be converted twice.
+    if tidied := _differing(before, wanted) & _differing(wanted, got) & got.keys():
+        probe = overlay(pinned, wanted, wanted | {key: got[key] for key in tidied})
+        try:
+            unstable = tidied & _differing(got, visible(run, read_again(probe)))
+        except InvalidArguments:
+            unstable = tidied
+        if unstable:
+            error = DefinitionError(
+                f"a before_call hook changed {min(unstable)!r}, whose converter or validator "
+                "changes its own output, so the value would be converted twice; convert it in the "
+                "tool instead. Note that attrs.evolve runs every converter again"
+            )
+            raise hosts_mistake(run, "A hook's change to the arguments cannot be validated", error)
+    return source, params
+
+
+def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> set[str]:
+    return {key for key in first.keys() | second.keys() if first.get(key) != second.get(key)}

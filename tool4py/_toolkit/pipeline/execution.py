@@ -15,7 +15,7 @@ from ..._errors import Suspend, ToolError
 from ..._params.dumping import dump
 from ..._params.result_dumping import dump_result
 from ..._params.unwritable import UnwritableResult, located
-from ..._tool.results import Failure, ToolCall, failure, success
+from ..._tool.results import Failure, ToolCall, ToolResult, failure, success
 from ..hooks import resolved
 from ..outcomes import Completed, Interrupted, Outcome, Suspended
 from ..progress import Emitter, Progress, ProgressQueue
@@ -147,6 +147,11 @@ async def _call_tool(claim: Claim) -> Outcome:
 
 def _completed(run: Run, value: object) -> Completed:
     """The outcome of a tool that returned."""
+    if serialize := run.entry.definition.result_serializer:
+        try:
+            value = value if isinstance(value, ToolResult) else serialize(value)
+        except Exception as error:
+            return Completed(unwritable_result(run, error))
     try:
         return Completed(success(run.call, value, run.repairs))
     except UnwritableResult as error:

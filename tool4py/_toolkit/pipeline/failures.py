@@ -40,6 +40,14 @@ def error_result(active: ActiveCall, raised: BaseException) -> ToolResult:
     return failure(call, _unexpected(cause, call.name, state.options.expose_errors), cause)
 
 
+def hosts_mistake(run: Run, what: str, error: Exception) -> Refused:
+    """Log a mistake of the programmer's that shows only in a call, before its tool has run."""
+    log_exception(
+        f"{what}, in the call to {show(run.call.name)}", error, run.redactor(for_error=True)
+    )
+    return Refused(Failure("internal_error", f"{what}, so the tool did not run."))
+
+
 def unwritable_result(run: Run, error: Exception) -> ToolResult:
     """The result of a tool that ran and gave what cannot be written as JSON. It is logged."""
     what = f"The result of the call to {show(run.call.name)} cannot be written: {error}"
