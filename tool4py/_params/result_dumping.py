@@ -134,7 +134,10 @@ def _cattrs_hook(cls: type) -> Dump | None:
     converter = getattr(sys.modules.get("cattrs"), "global_converter", None)
     if converter is None:
         return None
-    hook: Dump = converter.get_unstructure_hook(cls)
+    try:
+        hook: Dump = converter.get_unstructure_hook(cls)
+    except (NameError, RecursionError):
+        return None  # cattrs was making a hook of its own, from the class's annotations.
     # The hooks that cattrs generates for mappings belong to no module.
     module = getattr(hook, "__module__", "") or ("cattrs" if hasattr(hook, "__code__") else "")
     return None if module.partition(".")[0] == "cattrs" else hook

@@ -84,7 +84,9 @@ class SchemaWriter(GenerateJsonSchema):
         written = super().union_schema(schema)
         # As pydantic does, leave out a member that JSON cannot hold.
         possible = [each for each in written.get("anyOf", ()) if _INVALID not in each]
-        return self.get_union_of_schemas(possible) if possible else written
+        if not possible:
+            return written
+        return {"anyOf": possible} if possible[1:] else possible[0]
 
     def model_schema(self, schema: Any) -> Schema:
         return self._class(schema["cls"], super().model_schema(schema))
