@@ -9,6 +9,8 @@ package of yours can do.
 - To serve a conversation from a new fork at each request: `ConversationState`.
 - To work with a toolkit and its results: `find_tool`, `fork_for_caller`, `success`, `failure`,
   `truncate` and `CALLER_CANCELLED`.
+- To judge how a response ended: `read_stop_reason`, `is_good_stop`, `is_token_limit` and
+  `apply_stop_reason`.
 - To cross between threads and event loops: `blocking`, `run_in_thread`, `run_on_asyncio` and
   `Portal`.
 - For a package's own needs: `require` and `private_output`.
@@ -16,6 +18,8 @@ package of yours can do.
 
 from ._concurrency.background import Portal, run_on_asyncio
 from ._concurrency.threads import run_in_thread
+from ._dialects import read_stop_reason
+from ._dialects.stop_reasons import apply_stop_reason, is_good_stop, is_token_limit
 from ._extras import require
 from ._stdout import private_output
 from ._tool.hidden import Dependency
@@ -48,13 +52,17 @@ __all__ = [
     "RemoteRequest",
     "RemoteTool",
     "Suspended",
+    "apply_stop_reason",
     "blocking",
     "declare_secrets",
     "dependencies_of",
     "failure",
     "find_tool",
     "fork_for_caller",
+    "is_good_stop",
+    "is_token_limit",
     "private_output",
+    "read_stop_reason",
     "redact",
     "require",
     "run_in_thread",

@@ -1,7 +1,7 @@
 """Each provider's wire format: tools out, calls in, results out. Nothing here does I/O."""
 
 import importlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 from .._arguments.wording import clip
@@ -9,6 +9,7 @@ from .._errors import DefinitionError
 from .._tool.definition import Definition
 from .._tool.results import ToolCall, ToolResult
 from .accessors import get
+from .stop_reasons import apply_stop_reason, as_reason
 
 if TYPE_CHECKING:
     from .provider import Provider
@@ -45,19 +46,23 @@ def write_tools(
     )
 
 
-def read_calls(response: object, dialect: Dialect | str) -> list[ToolCall]:
+def read_calls(
+    response: object, dialect: Dialect | str, *, good_stop_reasons: Collection[str] = ()
+) -> list[ToolCall]:
     """Read the tool calls in a provider's response.
 
     Args:
         response: The response, as the official SDK's object or as a plain dict. The assistant's
-            message alone is accepted too, but it does not show whether a token limit truncated
-            its last call.
+            message alone is accepted too, but it does not show whether the response ended well.
         dialect: The provider's wire format: ``"openai"``, ``"openai-responses"``,
             ``"anthropic"``, ``"gemini"``, ``"bedrock"`` or ``"mcp"``.
+        good_stop_reasons: This server's own words for a response that ended well, if they are
+            not the usual ones.
 
     Returns:
         The calls in order, with their ids and arguments as they were sent. The list is empty if
-        the model called no tool.
+        the model called no tool. After a stop reason that is not known to be good, they are
+        `ToolCall.truncated`, and never run.
 
     Raises:
         DefinitionError: The dialect is unknown, or `response` is not one of its responses.
@@ -75,7 +80,28 @@ def read_calls(response: object, dialect: Dialect | str) -> list[ToolCall]:
         raise DefinitionError(
             f"{dialect!r} expects {provider.EXPECTS}; {_describe_response(response)}"
         )
-    return calls
+    return apply_stop_reason(calls, read_stop_reason(response, dialect), good_stop_reasons)
+
+
+def read_stop_reason(response: object, dialect: Dialect | str) -> str | None:
+    """Read why a provider's response ended.
+
+    Args:
+        response: The response, as the official SDK's object or as a plain dict.
+        dialect: The provider's wire format, as for `read_calls`.
+
+    Returns:
+        The provider's own word, or `None` if the response has none.
+
+    Raises:
+        DefinitionError: The dialect is unknown.
+
+    Example:
+        >>> from tool4py.extend import read_stop_reason
+        >>> read_stop_reason({"content": [], "stop_reason": "refusal"}, "anthropic")
+        'refusal'
+    """
+    return as_reason(provider_of(dialect).stop_reason(response))
 
 
 def write_results(results: Iterable[ToolResult], dialect: Dialect | str) -> list[Any]:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import attrs
-
-from .._tool.results import ToolCall
+from .._arguments.wording import show
+from .._tool.results import Failure, ToolCall, refused
 
 
 def get(holder: object, *spellings: str) -> Any:
@@ -30,6 +29,16 @@ def as_call(name: object, arguments: object, id: object, truncated: bool = False
     )
 
 
-def mark_last_truncated(calls: list[ToolCall], truncated: bool) -> list[ToolCall]:
-    """Mark the last call of a response that was cut off: its arguments may only look whole."""
-    return [*calls[:-1], attrs.evolve(calls[-1], truncated=True)] if truncated and calls else calls
+def not_ours(call: ToolCall, group: object) -> ToolCall:
+    """Refuse a call to a tool in one of the provider's groups, whose name may also be ours."""
+    message = f"There is no tool {show(call.name)} in {show(group)}, so this call did not run."
+    return refused(call, Failure("unknown_tool", message))
+
+
+def as_json(value: Any) -> Any:
+    """A copy of an SDK's object or of a dict, with the keys that the server sent."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    return list(map(as_json, value)) if isinstance(value, list | tuple) else value

@@ -4,20 +4,18 @@ import re
 from collections.abc import Sequence
 
 from .._tool.content import Media
-from .._tool.results import ToolCall, ToolResult
-from .accessors import as_call, get, get_list, mark_last_truncated
+from .._tool.results import ToolCall, ToolResult, echo_of, with_echo
+from .accessors import as_call, get, get_list, not_ours
 from .media import IMAGES, PDF, blocks, encoded, has_media, media_type, name_of, text_of
 from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 EXPECTS = "an assistant message, with typed blocks as its `content`"
 
-_TRUNCATING_REASONS = (
-    "max_tokens",
-    "model_context_window_exceeded",
-    "refusal",
-    "schema_enforcement_failed",
-)
+INVALID_JSON = "INVALID_JSON"
+"""The key under which a call's input holds text that a parsed object cannot stand for."""
+
+_OTHER_LIBRARIES_CALLS = ("tool_call", "tool-call", "function_call")
 
 
 def write_tools(tools: Sequence[ProviderTool]) -> list[Json]:
@@ -39,19 +37,24 @@ def read_calls(response: object) -> list[ToolCall] | None:
     content = get_list(response, "content")
     if content is None:
         return [] if assistant and isinstance(get(response, "content"), str) else None
-    if not all(get(block, "type") for block in content):
+    if any(get(block, "type") in (None, "", *_OTHER_LIBRARIES_CALLS) for block in content):
         return None
-    calls = [
-        as_call(get(block, "name"), get(block, "input"), get(block, "id"))
-        for block in content
-        if get(block, "type") == "tool_use"
-    ]
-    stop = get(response, "stop_reason")
-    return (
-        mark_last_truncated(calls, stop in _TRUNCATING_REASONS)
-        if calls or assistant or stop
-        else None
-    )
+    calls = [_read_call(block) for block in content if get(block, "type") == "tool_use"]
+    return calls if calls or assistant or stop_reason(response) else None
+
+
+def _read_call(block: object) -> ToolCall:
+    arguments = get(block, "input")
+    if isinstance(arguments, dict) and arguments.keys() == {INVALID_JSON}:
+        arguments = arguments[INVALID_JSON]
+    call = as_call(get(block, "name"), arguments, get(block, "id"))
+    if toolset := get(block, "toolset_name"):
+        return not_ours(with_echo(call, {"toolset_name": toolset}), toolset)
+    return call
+
+
+def stop_reason(response: object) -> object:
+    return get(response, "stop_reason")
 
 
 def write_results(results: Sequence[ToolResult]) -> list[Json]:
@@ -64,6 +67,7 @@ def _write_result(result: ToolResult) -> Json:
         "type": "tool_result",
         "tool_use_id": result.call.id or "",
         "content": result.text if only_text else blocks(result, _write_text, _write_media),
+        **echo_of(result.call),
         **({} if result.ok else {"is_error": True}),
     }
 

@@ -6,20 +6,13 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .accessors import as_call, get, get_list, mark_last_truncated
+from .accessors import as_call, get, get_list
 from .media import IMAGES, PDF, blocks, media_type, name_of
 from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a Converse response, with `output.message`, or that message"
 
-_TRUNCATING_REASONS = (
-    "max_tokens",
-    "model_context_window_exceeded",
-    "content_filtered",
-    "malformed_tool_use",
-    "malformed_model_output",
-)
 _DOCUMENTS = {
     PDF: "pdf",
     "text/csv": "csv",
@@ -59,12 +52,15 @@ def read_calls(response: object) -> list[ToolCall] | None:
     content = get_list(response if message is None else message, "content")
     if content is None or (message is None and not _is_message(response, content)):
         return None
-    calls = [
+    return [
         as_call(get(use, "name"), get(use, "input"), get(use, "toolUseId"))
         for use in (get(block, "toolUse") for block in content)
         if use is not None and get(use, "type") != "server_tool_use"
     ]
-    return mark_last_truncated(calls, get(response, "stopReason") in _TRUNCATING_REASONS)
+
+
+def stop_reason(response: object) -> object:
+    return get(response, "stopReason")
 
 
 def _is_message(message: object, content: Sequence[object]) -> bool:

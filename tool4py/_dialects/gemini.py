@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .accessors import as_call, get, get_list, mark_last_truncated
+from .accessors import as_call, get, get_list
 from .media import PDF, caption, encoded, media_type, split, with_attachment_note
 from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}")
 EXPECTS = "a response with `candidates`, or a candidate's content"
 
+_PARTIAL = [("willContinue", "will_continue"), ("partialArgs", "partial_args")]
 _IN_A_RESPONSE = ("image/png", "image/jpeg", "image/webp", PDF)
 _FROM_THE_USER = ("audio/", "video/", "image/heic", "image/heif")
 
@@ -26,15 +27,18 @@ def write_tools(tools: Sequence[ProviderTool]) -> list[Json]:
 
 def read_calls(response: object) -> list[ToolCall] | None:
     if candidates := get_list(response, "candidates"):
-        stop = get(candidates[0], "finishReason", "finish_reason")
-        return mark_last_truncated(
-            _read_content(get(candidates[0], "content")), stop == "MAX_TOKENS"
-        )
+        return _read_content(get(candidates[0], "content"))
     if get(response, "role") == "model":
         return _read_content(response)
     # The answer to a blocked prompt has no candidates.
     feedback = get(response, "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata")
     return None if candidates is None and (feedback is None or get(response, "content")) else []
+
+
+def stop_reason(response: object) -> object:
+    if candidates := get_list(response, "candidates"):
+        return get(candidates[0], "finishReason", "finish_reason")
+    return get(get(response, "promptFeedback", "prompt_feedback"), "blockReason", "block_reason")
 
 
 def _read_content(content: object) -> list[ToolCall]:
@@ -45,7 +49,7 @@ def _read_content(content: object) -> list[ToolCall]:
 
 
 def _read_call(call: object) -> ToolCall:
-    unfinished = bool(get(call, "willContinue", "will_continue"))
+    unfinished = any(get(call, *key) for key in _PARTIAL)
     return as_call(get(call, "name"), get(call, "args"), get(call, "id"), unfinished)
 
 

@@ -46,6 +46,10 @@ def read_calls(response: object) -> list[ToolCall] | None:
     return None
 
 
+def stop_reason(response: object) -> None:
+    return None
+
+
 def _is_params(params: object) -> bool:
     # Much else has a name: taking another provider's call for these would lose its arguments.
     return (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .accessors import as_call, get, get_list, mark_last_truncated
+from .accessors import as_call, get, get_list
 from .media import (
     IMAGES,
     PDF,
@@ -22,7 +22,9 @@ from .provider import Json, ProviderTool
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a whole chat completion, with `choices`, or its assistant message"
 
-_TRUNCATING_REASONS = ("length", "model_length", "content_filter")  # The second is Mistral's.
+# OpenRouter may report a good reason beside the failure of the provider behind it.
+_NATIVE_FAILURE = re.compile(r"malformed|unexpected|error|safety|filter|refusal|prohibited", re.I)
+_FLAT_CALL_KEYS = ("name", "tool_name", "toolName", "args", "arguments", "input", "tool_kwargs")
 _AUDIO = {"audio/wav": "wav", "audio/mpeg": "mp3"}
 
 
@@ -48,9 +50,17 @@ def read_calls(response: object) -> list[ToolCall] | None:
     if not choices:
         return None if get(response, "object") == "chat.completion.chunk" else []
     message = get(choices[0], "message")
-    if message is None or (calls := _read_message(message)) is None:
-        return None
-    return mark_last_truncated(calls, get(choices[0], "finish_reason") in _TRUNCATING_REASONS)
+    return None if message is None else _read_message(message)
+
+
+def stop_reason(response: object) -> object:
+    choice = next(iter(get_list(response, "choices") or ()), None)
+    if get(choice, "error") or get(response, "error"):
+        return "error"
+    native = get(choice, "native_finish_reason")
+    if isinstance(native, str) and _NATIVE_FAILURE.search(native):
+        return native
+    return get(choice, "finish_reason")
 
 
 def _is_message(message: object) -> bool:
@@ -68,7 +78,17 @@ def _is_message(message: object) -> bool:
 
 def _read_message(message: object) -> list[ToolCall] | None:
     calls = get(message, "tool_calls") or []
-    return list(map(_read_call, calls)) if isinstance(calls, list | tuple) else None
+    # Other libraries' messages have `tool_calls` too, with the name and arguments elsewhere.
+    if not isinstance(calls, list | tuple) or any(map(_is_another_librarys, calls)):
+        return None
+    return list(map(_read_call, calls))
+
+
+def _is_another_librarys(call: object) -> bool:
+    body = get(call, "function", "custom")
+    if body is None:
+        return isinstance(call, str) or get(call, *_FLAT_CALL_KEYS) is not None
+    return isinstance(body, str)
 
 
 def _read_call(call: object) -> ToolCall:

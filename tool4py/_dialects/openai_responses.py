@@ -4,15 +4,14 @@ import re
 from collections.abc import Sequence
 
 from .._tool.content import Media
-from .._tool.results import ToolCall, ToolResult
-from .accessors import as_call, get, get_list, mark_last_truncated
+from .._tool.results import ToolCall, ToolResult, echo_of, with_echo
+from .accessors import as_call, as_json, get, get_list, not_ours
 from .media import IMAGES, PDF, blocks, data_url, has_media, media_type, name_of
 from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a whole response, with a list as its `output`"
 
-_UNFINISHED = ("incomplete", "in_progress")
 _AUDIO = ("audio/wav", "audio/mpeg", "audio/mp4", "audio/webm", "audio/ogg")
 
 
@@ -34,13 +33,21 @@ def read_calls(response: object) -> list[ToolCall] | None:
     output = get_list(response, "output")
     if output is None:
         return None
-    calls = [_read_call(item) for item in output if get(item, "type") == "function_call"]
-    return mark_last_truncated(calls, get(response, "status") == "incomplete")
+    return [_read_call(item) for item in output if get(item, "type") == "function_call"]
 
 
 def _read_call(item: object) -> ToolCall:
-    unfinished = get(item, "status") in _UNFINISHED
-    return as_call(get(item, "name"), get(item, "arguments"), get(item, "call_id"), unfinished)
+    unfinished = get(item, "status") not in (None, "", "completed")
+    call = as_call(get(item, "name"), get(item, "arguments"), get(item, "call_id"), unfinished)
+    echo = {key: as_json(get(item, key)) for key in ("caller", "namespace") if get(item, key)}
+    call = with_echo(call, echo)
+    return not_ours(call, echo["namespace"]) if "namespace" in echo else call
+
+
+def stop_reason(response: object) -> object:
+    if get(response, "error"):
+        return "failed"
+    return get(get(response, "incomplete_details"), "reason") or get(response, "status")
 
 
 def write_results(results: Sequence[ToolResult]) -> list[Json]:
@@ -49,7 +56,12 @@ def write_results(results: Sequence[ToolResult]) -> list[Json]:
 
 def _write_result(result: ToolResult) -> Json:
     output = blocks(result, _write_text, _write_media) if has_media(result) else result.text
-    return {"type": "function_call_output", "call_id": result.call.id or "", "output": output}
+    return {
+        "type": "function_call_output",
+        "call_id": result.call.id or "",
+        "output": output,
+        **echo_of(result.call),
+    }
 
 
 def _write_text(text: str) -> Json:

@@ -51,5 +51,8 @@ class Provider(Protocol):
     def read_calls(self, response: object) -> list[ToolCall] | None:
         """The calls, or None if this is not a response of the provider's."""
 
+    def stop_reason(self, response: object) -> object:
+        """Why a response of the provider's ended, or None if it does not say."""
+
     def write_results(self, results: Sequence[ToolResult]) -> list[Json]:
         """The messages for one or more results, none of them suspended."""

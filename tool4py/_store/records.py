@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
-from .._tool.results import Suspension, ToolCall, ToolResult, waiting
+from .._tool.results import Suspension, ToolCall, ToolResult, register_echo, waiting
 from .._tool.serialization import make_converter, register_format
 from .backend import Row
 
@@ -178,6 +178,7 @@ def _converter() -> "Converter":
     converter = make_converter()
     call_keys = {"name": "name", "arguments": "arguments", "id": "id", "key": "key"}
     register_format(converter, ToolCall, call_keys)
+    register_echo(converter)
     converter.register_unstructure_hook(ToolResult, _write_result)
     converter.register_structure_hook(ToolResult, lambda stored, _: ToolResult.from_dict(stored))
     register_format(converter, Record, {name: name for name in _COLUMNS} | _BODY_KEYS)

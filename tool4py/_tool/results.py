@@ -30,7 +30,8 @@ class ToolCall:
         name: The tool's name, as the model gave it.
         arguments: JSON text, or a parsed value.
         id: The provider's id, which pairs the call with its result. It may not be unique.
-        truncated: Whether the response reached its token limit here. Such a call never runs.
+        truncated: Whether the response was cut off here, or did not end well. Such a call never
+            runs.
         key: An idempotency key: the call runs at most once for it. In the call that a tool is
             given, the key is the same for every rerun of a keyed or approved call, and differs
             between scopes, so the tool can pass it on to another service.
@@ -41,6 +42,62 @@ class ToolCall:
     id: str | None = None
     truncated: bool = False
     key: str | None = None
+
+
+@attrs.frozen(eq=False, repr=False)
+class ProviderCall(ToolCall):
+    """A call with what its dialect must remember about it. It equals the plain call.
+
+    Attributes:
+        echo: Fields of the provider's call that its result must repeat.
+        refusal: Why it does not run, if it is `truncated` for another cause than a token limit.
+    """
+
+    echo: Mapping[str, Any] = attrs.Factory(dict)
+    refusal: "Failure | None" = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ToolCall) and _plain_fields(self) == _plain_fields(other)
+
+    def __hash__(self) -> int:
+        return hash(ToolCall(*_plain_fields(self)))
+
+    def __repr__(self) -> str:
+        return repr(ToolCall(*_plain_fields(self)))
+
+
+def _plain_fields(call: ToolCall) -> tuple[str, Any, str | None, bool, str | None]:
+    return call.name, call.arguments, call.id, call.truncated, call.key
+
+
+def echo_of(call: ToolCall) -> Mapping[str, Any]:
+    """The fields of the provider's call that its result must repeat."""
+    return call.echo if isinstance(call, ProviderCall) else {}
+
+
+def with_echo(call: ToolCall, echo: Mapping[str, Any]) -> ToolCall:
+    """A call whose result will repeat these fields."""
+    return ProviderCall(*_plain_fields(call), echo) if echo else call
+
+
+def refused(call: ToolCall, why: "Failure") -> ToolCall:
+    """A call that never runs, and whose result is this failure."""
+    return ProviderCall(call.name, call.arguments, call.id, True, call.key, echo_of(call), why)
+
+
+def register_echo(converter: "Converter") -> None:
+    """Let a stored call keep its echo, under a key that a call without one does not have."""
+    write, read = converter.get_unstructure_hook(ToolCall), converter.get_structure_hook(ToolCall)
+
+    def write_call(call: ToolCall) -> Any:
+        # A result that names no caller means a direct one, and 0.1 cannot read the key.
+        echo = {key: value for key, value in echo_of(call).items() if value != {"type": "direct"}}
+        return {**write(call), "echo": echo} if echo else write(call)
+
+    converter.register_unstructure_hook(ToolCall, write_call)
+    converter.register_structure_hook(
+        ToolCall, lambda stored, cls: with_echo(read(stored, cls), stored.get("echo", {}))
+    )
 
 
 @attrs.frozen
@@ -174,6 +231,7 @@ def _converter() -> "Converter":
     register(Problem, "path", "message", "suggestion")
     register(Failure, "code", "message", "suggestion", "problems")
     register(ToolCall, "name", "arguments", "id", "truncated", "key", arguments=dump_arguments)
+    register_echo(converter)
     register(Suspension, "ticket", "kind", "call", "data")
     register(
         ToolResult, "call", "status", "text", "data", "repairs", "error", "suspension", "_blocks"

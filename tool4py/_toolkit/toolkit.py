@@ -442,6 +442,7 @@ class Toolkit:
         context: Collection[object] = (),
         key: str | None = None,
         hooks: Iterable[Hook] = (),
+        good_stop_reasons: Collection[str] = (),
     ) -> Turn:
         """Run every call in a provider's response.
 
@@ -451,6 +452,8 @@ class Toolkit:
             context: Objects for injected fields. They take precedence over the toolkit's.
             key: An idempotency key for the response, as in `call_many`.
             hooks: Hooks for these calls alone. They come after the toolkit's.
+            good_stop_reasons: This server's own words for a response that ended well. No call
+                runs after a stop reason that is neither one of these nor a usual one.
 
         Returns:
             The results, and the messages that carry them back to the model.
@@ -469,7 +472,7 @@ class Toolkit:
             >>> turn.messages[0]["content"][0]["tool_use_id"], turn.results[0].data
             ('t1', 8)
         """
-        calls = read_calls(response, dialect)
+        calls = read_calls(response, dialect, good_stop_reasons=good_stop_reasons)
         # A subclass's `call_many` may not know of `hooks`.
         extra: dict[str, Any] = {"hooks": hooks} if hooks else {}
         return Turn(await self.call_many(calls, context=context, key=key, **extra), dialect)

@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 import attrs
 
 from .. import Dialect, Image, Progress, Text, ToolCall, ToolResult
+from ..extend import apply_stop_reason
+from ._incomplete import is_incomplete
 
 
 @attrs.frozen(kw_only=True)
@@ -60,12 +62,26 @@ class Completion:
         text: What the model said, without its thinking.
         calls: The calls that it made, with their arguments as it sent them.
         usage: The tokens of this turn.
+        stop_reason: The provider's own word for why the turn ended, if it gave one.
+        incomplete: Whether the turn was cut off, refused, filtered or failed, or lost a call, so
+            that the agent stops after it. If it is not given, it follows from `stop_reason` and
+            `text`, and the calls that must not run are marked.
     """
 
     messages: list[Any]
     text: str
     calls: list[ToolCall]
     usage: Usage
+    stop_reason: str | None = None
+    incomplete: bool | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.incomplete is None:
+            calls = apply_stop_reason(self.calls, self.stop_reason)
+            object.__setattr__(self, "calls", calls)
+            object.__setattr__(
+                self, "incomplete", is_incomplete(self.stop_reason, calls, self.text)
+            )
 
 
 class Model(Protocol):

@@ -10,6 +10,7 @@ from ..._arguments.wording import show
 from ..._errors import InvalidArguments
 from ..._params.dumping import dump
 from ..._schema.values import equality_key
+from ..._tool.results import ProviderCall
 from .failures import Refused, hosts_mistake, invalid_arguments
 from .run import Run
 
@@ -26,7 +27,8 @@ def read(run: Run, arguments: object) -> Any:
     definition, name = run.entry.definition, run.call.name
     try:
         if run.call.truncated:
-            raise truncated_error()
+            why = run.call.refusal if isinstance(run.call, ProviderCall) else None
+            raise Refused(why) if why else truncated_error()
         params, run.repairs = read_arguments(
             definition.contract,
             "{}" if arguments is None else arguments,
