@@ -21,6 +21,7 @@ on the public names alone.
 
 from ._bundle import bundle_skill
 from ._dialects import Dialect, read_calls, write_results
+from ._dialects.streams import assemble
 from ._errors import (
     DefinitionError,
     InvalidArguments,
@@ -77,6 +78,7 @@ __all__ = [
     "ToolResult",
     "Toolkit",
     "Turn",
+    "assemble",
     "bundle_skill",
     "dump_params",
     "injected",

@@ -6,6 +6,9 @@ from typing import Any
 from .._arguments.wording import show
 from .._tool.results import Failure, ToolCall, refused
 
+INVALID_JSON = "INVALID_JSON"
+"""The key under which a call's input holds text that a parsed object cannot stand for."""
+
 
 def get(holder: object, *spellings: str) -> Any:
     """A key or an attribute under the first spelling that has a value, or None."""
@@ -27,6 +30,12 @@ def as_call(name: object, arguments: object, id: object, truncated: bool = False
     return ToolCall(
         name if isinstance(name, str) else "", arguments, None if id is None else str(id), truncated
     )
+
+
+def unwrapped(arguments: object) -> object:
+    """A call's input, or the text that `assemble` kept in it."""
+    is_text = isinstance(arguments, dict) and arguments.keys() == {INVALID_JSON}
+    return get(arguments, INVALID_JSON) if is_text else arguments
 
 
 def not_ours(call: ToolCall, group: object) -> ToolCall:

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult, echo_of, with_echo
-from .accessors import as_call, get, get_list, not_ours
+from .accessors import as_call, get, get_list, not_ours, unwrapped
 from .media import IMAGES, PDF, blocks, encoded, has_media, media_type, name_of, text_of
 from .provider import Json, ProviderTool
+from .stop_reasons import apply_stop_reason
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 EXPECTS = "an assistant message, with typed blocks as its `content`"
-
-INVALID_JSON = "INVALID_JSON"
-"""The key under which a call's input holds text that a parsed object cannot stand for."""
 
 _OTHER_LIBRARIES_CALLS = ("tool_call", "tool-call", "function_call")
 
@@ -39,15 +37,18 @@ def read_calls(response: object) -> list[ToolCall] | None:
         return [] if assistant and isinstance(get(response, "content"), str) else None
     if any(get(block, "type") in (None, "", *_OTHER_LIBRARIES_CALLS) for block in content):
         return None
-    calls = [_read_call(block) for block in content if get(block, "type") == "tool_use"]
+    calls: list[ToolCall] = []
+    for block in content:
+        if get(block, "type") == "tool_use":
+            calls.append(_read_call(block))
+        elif get(block, "type") == "fallback":
+            # What came before is the output of a model that then refused.
+            calls = apply_stop_reason(calls, "refusal")
     return calls if calls or assistant or stop_reason(response) else None
 
 
 def _read_call(block: object) -> ToolCall:
-    arguments = get(block, "input")
-    if isinstance(arguments, dict) and arguments.keys() == {INVALID_JSON}:
-        arguments = arguments[INVALID_JSON]
-    call = as_call(get(block, "name"), arguments, get(block, "id"))
+    call = as_call(get(block, "name"), unwrapped(get(block, "input")), get(block, "id"))
     if toolset := get(block, "toolset_name"):
         return not_ours(with_echo(call, {"toolset_name": toolset}), toolset)
     return call

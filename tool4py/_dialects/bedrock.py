@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .accessors import as_call, get, get_list
+from .accessors import as_call, get, get_list, unwrapped
 from .media import IMAGES, PDF, blocks, media_type, name_of
 from .provider import Json, ProviderTool
 
@@ -53,7 +53,7 @@ def read_calls(response: object) -> list[ToolCall] | None:
     if content is None or (message is None and not _is_message(response, content)):
         return None
     return [
-        as_call(get(use, "name"), get(use, "input"), get(use, "toolUseId"))
+        as_call(get(use, "name"), unwrapped(get(use, "input")), get(use, "toolUseId"))
         for use in (get(block, "toolUse") for block in content)
         if use is not None and get(use, "type") != "server_tool_use"
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .._tool.content import Media
 from .._tool.results import ToolCall, ToolResult
-from .accessors import as_call, get, get_list
+from .accessors import as_call, get, get_list, unwrapped
 from .media import PDF, caption, encoded, media_type, split, with_attachment_note
 from .provider import Json, ProviderTool
 
@@ -50,7 +50,7 @@ def _read_content(content: object) -> list[ToolCall]:
 
 def _read_call(call: object) -> ToolCall:
     unfinished = any(get(call, *key) for key in _PARTIAL)
-    return as_call(get(call, "name"), get(call, "args"), get(call, "id"), unfinished)
+    return as_call(get(call, "name"), unwrapped(get(call, "args")), get(call, "id"), unfinished)
 
 
 def write_results(results: Sequence[ToolResult]) -> list[Json]:

@@ -1,13 +1,15 @@
 """Anthropic's Messages API."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import Dialect, Image, Text, read_calls
+from .. import Dialect, Image, Text, assemble, read_calls
+from ..extend import apply_stop_reason
+from ._incomplete import is_incomplete
 from ._messages import Json, as_base64, as_object, encodable, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
-from ._sdk_model import SdkModel, as_json, incomplete_stream_error, reached_token_limit, read_stream
+from ._sdk_model import SdkModel, as_json, read_stream, without_forced_choice
 
 _THINKING = ("thinking", "redacted_thinking")
 _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
@@ -17,6 +19,7 @@ _STALE_THINKING = re.compile(
 )
 _BETA = "anthropic-beta"
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
+_PAUSES = ("pause_turn", "compaction")
 _MAX_PAUSES = 10
 
 
@@ -33,6 +36,7 @@ class Anthropic(SdkModel):
 
     dialect: Dialect | str = "anthropic"
     _sdk_name = "anthropic"
+    _token_limit_reason = "max_tokens"
     _binds_thinking = False
 
     def user_message(self, content: Sequence[Text | Image], /) -> Any:
@@ -66,37 +70,60 @@ class Anthropic(SdkModel):
             ConnectionError: The reply is missing or ended early. The SDK's errors pass through.
         """
         request = self._request(tools, system=instructions or None, max_tokens=8192)
+        if _follows_results(messages):
+            request = without_forced_choice(request)
+        # The history keeps the container with the turn that used it, but the API takes it apart.
+        container = next((m["container"] for m in reversed(messages) if "container" in m), None)
+        history = [{key: m[key] for key in m if key != "container"} for m in messages]
         content: list[Json] = []
         usage = Usage()
         async with self._connect() as client:
-            # The server pauses a long run of its own tools, and goes on when sent the turn so far.
+            # The server pauses in a long run of its own tools, or after it has compacted the
+            # history, and goes on when it is sent the turn so far.
             for _ in range(_MAX_PAUSES):
                 so_far = [{"role": "assistant", "content": _replay(content)}] if content else []
-                reply = await self._create(client, {**request, "messages": [*messages, *so_far]})
-                message = await self._read(reply, emit)
+                next_request = {**request, "messages": [*history, *so_far]}
+                message = await self._read(await self._send(client, next_request, container), emit)
                 content += message.get("content") or ()
-                counts = message.get("usage") or {}
-                output_tokens = counts.get("output_tokens") or 0
-                input_tokens = sum(counts.get(name) or 0 for name in _INPUT)
-                usage += Usage(input_tokens=input_tokens, output_tokens=output_tokens)
-                stop = (
-                    "max_tokens"
-                    if reached_token_limit(request, output_tokens)
-                    else message.get("stop_reason")
-                )
-                if stop != "pause_turn":
+                container = (message.get("container") or {}).get("id") or container
+                counts = _usage(message.get("usage") or {})
+                usage += counts
+                stop = self._stop_reason(message.get("stop_reason"), request, counts.output_tokens)
+                if stop not in _PAUSES or any(block["type"] == "tool_use" for block in content):
                     break
+                if stop == "pause_turn":
+                    request = without_forced_choice(request)
 
         used_ids = {b.get("id", "") for m in messages for b in m["content"] if isinstance(b, dict)}
         for block in content:
             if block["type"] == "tool_use":
                 block["id"] = unique_id(block.get("id"), used_ids)
-        turn = {"role": "assistant", "content": content, "stop_reason": stop}
-        calls = read_calls(turn, self.dialect)
+        calls = read_calls({"role": "assistant", "content": content}, self.dialect)
+        calls = apply_stop_reason(calls, stop, self._good_stop_reasons)
         blocks = _replay(content) if calls else _as_final_turn(_replay(content))
         text = "".join(block.get("text") or "" for block in content if block["type"] == "text")
-        replayed = [{"role": "assistant", "content": blocks}] if blocks else []
-        return Completion(messages=replayed, text=encodable(text), calls=calls, usage=usage)
+        turn = {"role": "assistant", "content": blocks}
+        return Completion(
+            messages=[{**turn, "container": container} if container else turn] if blocks else [],
+            text=encodable(text),
+            calls=calls,
+            usage=usage,
+            stop_reason=stop,
+            incomplete=is_incomplete(stop, calls, text, self._good_stop_reasons)
+            or (stop in _PAUSES and not calls),
+        )
+
+    async def _send(self, client: Any, request: Json, container: str | None) -> Any:
+        """Make a request in the conversation's container or, if that has expired, in a new one."""
+        given = request.get("container") or {}
+        if container and isinstance(given, dict) and not given.get("id"):
+            try:
+                kept = {**given, "id": container} if given else container
+                return await self._create(client, {**request, "container": kept})
+            except (self._sdk.BadRequestError, self._sdk.NotFoundError) as error:
+                if "container" not in str(error).lower():
+                    raise
+        return await self._create(client, request)
 
     async def _create(self, client: Any, request: Json) -> Any:
         # Newer models refuse thinking from before a change of tools or system prompt. Which do
@@ -113,14 +140,13 @@ class Anthropic(SdkModel):
 
     async def _read(self, reply: Any, emit: Emit) -> Json:
         if self._stream:
-            builder = _AnthropicMessageBuilder(emit)
-            await read_stream(reply, builder.feed)
-            return builder.message()
+            return assemble(await read_stream(reply, _chunk_events, emit), self.dialect)
         message = as_json(reply)
         if message.get("content") is None and not message.get("stop_reason"):
             raise ConnectionError(f"the server sent no reply: {message!r:.300}")
         for block in message.get("content") or ():
-            await _emit_text(block, emit)
+            for event in _events(block):
+                await emit(event)
         return message
 
 
@@ -145,19 +171,39 @@ def _dropping_stale_thinking(request: Json, client: Any) -> Json:
     return {**request, "thinking": thinking, "extra_headers": headers}
 
 
-async def _emit_text(block: Json, emit: Emit) -> None:
-    """Emit the text or thinking of a block or a delta."""
+def _follows_results(messages: Sequence[Any]) -> bool:
+    match messages:
+        case [*_, {"content": [*_, {"type": "tool_result"}]}]:
+            return True
+    return False
+
+
+def _chunk_events(event: Json) -> Iterator[Event]:
+    return _events(event.get("content_block") or event.get("delta") or {})
+
+
+def _events(block: Json) -> Iterator[Event]:
+    """The text or thinking of a block or a delta."""
     if block.get("thinking"):
-        await emit(Event("thinking", block["thinking"]))
+        yield Event("thinking", block["thinking"])
     if block.get("text"):
-        await emit(Event("text", block["text"]))
+        yield Event("text", block["text"])
+
+
+def _usage(counts: Json) -> Usage:
+    return Usage(
+        input_tokens=sum(counts.get(name) or 0 for name in _INPUT),
+        output_tokens=counts.get("output_tokens") or 0,
+        cached_tokens=counts.get("cache_read_input_tokens") or 0,
+    )
 
 
 def _replay(content: list[Json]) -> list[Json]:
     blocks = []
     for block in content:
         if block["type"] in ("tool_use", *_SERVER_CALLS):
-            block = {**block, "input": as_object(block.get("input")) or {}}
+            given = as_object(block.get("input")) or {}
+            block = {**block, "input": as_object(given.get("INVALID_JSON", given)) or {}}
         if block["type"] == "tool_use":
             block["name"] = safe_name(block.get("name") or "")
         if block["type"] != "text" or (block.get("text") or "").strip():
@@ -172,46 +218,3 @@ def _as_final_turn(blocks: list[Json]) -> list[Json]:
     while kept and kept[-1]["type"] in _THINKING:
         kept.pop()
     return kept
-
-
-class _AnthropicMessageBuilder:
-    """A message, put together from its events. A call's input stays the text that was sent."""
-
-    def __init__(self, emit: Emit) -> None:
-        self._emit = emit
-        self._content: list[Json] = []
-        self._open: dict[object, Json] = {}
-        self._usage: Json = {}
-        self._stop: str | None = None
-        self._ended = False
-
-    async def feed(self, event: Json) -> None:
-        counts = (event.get("message") or event).get("usage") or {}
-        self._usage |= {name: count for name, count in counts.items() if count}
-        match event.get("type"):
-            case "content_block_start":
-                block = self._open[event.get("index")] = event["content_block"]
-                self._content.append(block)
-                await _emit_text(block, self._emit)
-            case "content_block_delta" if event.get("index") in self._open:
-                _apply_delta(self._open[event.get("index")], event["delta"])
-                await _emit_text(event["delta"], self._emit)
-            case "message_delta":
-                self._stop = event["delta"].get("stop_reason") or self._stop
-            case "message_stop":
-                self._ended = True
-
-    def message(self) -> Json:
-        if not (self._stop or self._ended):
-            raise incomplete_stream_error()
-        return {"content": self._content, "stop_reason": self._stop, "usage": self._usage}
-
-
-def _apply_delta(block: Json, delta: Json) -> None:
-    for name in ("text", "thinking", "signature"):
-        if delta.get(name):
-            block[name] = (block.get(name) or "") + delta[name]
-    if piece := delta.get("partial_json"):
-        block["input"] = (block["input"] if isinstance(block.get("input"), str) else "") + piece
-    if citation := delta.get("citation"):
-        block["citations"] = [*(block.get("citations") or ()), citation]

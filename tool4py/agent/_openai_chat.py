@@ -1,16 +1,17 @@
 """OpenAI's Chat Completions, and the servers that copy it."""
 
-import json
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
-from .. import Dialect, Image, Text, ToolCall, read_calls
-from ._messages import Json, as_object, data_url, encodable, safe_arguments, safe_name, unique_id
+from .. import Dialect, Image, Text, ToolCall, assemble, read_calls
+from ..extend import apply_stop_reason, read_stop_reason
+from ._incomplete import holds_a_call, is_incomplete
+from ._messages import Json, data_url, encodable, safe_arguments, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
-from ._sdk_model import SdkModel, as_json, incomplete_stream_error, reached_token_limit, read_stream
+from ._sdk_model import SdkModel, as_json, read_stream, without_forced_choice
 
-_THINKING = ("reasoning_content", "reasoning")
+_REPLAYED = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\]")
 
 
@@ -27,6 +28,7 @@ class OpenAIChat(SdkModel):
 
     dialect: Dialect | str = "openai"
     _sdk_name = "openai"
+    _token_limit_reason = "length"
 
     def user_message(self, content: Sequence[Text | Image], /) -> Any:
         """Write a user message in the provider's format.
@@ -65,24 +67,50 @@ class OpenAIChat(SdkModel):
             messages=[*system, *messages],
             stream_options={"include_usage": True} if self._stream else None,
         )
-        builder = _ChatMessageBuilder(emit)
+        if _follows_results(messages):
+            request = without_forced_choice(request)
+        response = await self._create(request, emit)
+        usage = _usage(response.get("usage") or {})
+        first, *others = response["choices"]
+        message = first.get("message") or {}
+        stop = read_stop_reason(response, self.dialect)
+        stop = self._stop_reason(stop, request, usage.output_tokens)
+
+        used_ids = {call.get("id") for each in messages for call in each.get("tool_calls") or ()}
+        sent = message.get("tool_calls") or ()
+        sent = [{**call, "id": unique_id(call.get("id"), used_ids)} for call in sent]
+        calls = read_calls({"role": "assistant", "tool_calls": sent}, self.dialect)
+        refused = message.get("refusal") and "refusal"
+        calls = apply_stop_reason(calls, refused or stop, self._good_stop_reasons)
+        text = _text(message)
+        # MiMo refuses a null content.
+        turn = {"role": "assistant", "content": text}
+        turn |= {name: message[name] for name in _REPLAYED if message.get(name) is not None}
+        if calls:
+            turn["tool_calls"] = list(map(_replay, calls, sent))
+        return Completion(
+            messages=encodable([turn] if calls or text else []),
+            text=encodable(text),
+            calls=calls,
+            usage=usage,
+            stop_reason=stop,
+            incomplete=is_incomplete(refused or stop, calls, text, self._good_stop_reasons)
+            or (not calls and _has_lost_call(message, others)),
+        )
+
+    async def _create(self, request: Json, emit: Emit) -> Json:
         async with self._connect() as client:
             reply = await client.chat.completions.create(**request)
             if self._stream:
-                builder.detect_done_marker(reply.response)
-                await read_stream(reply, builder.feed)
-                if not (builder.finish or builder.done):
-                    raise incomplete_stream_error()
-            else:
-                body = as_json(reply)
-                if not body.get("choices"):
-                    raise ConnectionError(f"the server sent no reply: {body!r:.300}")
-                await builder.feed(body)
-        if reached_token_limit(request, builder.usage.output_tokens):
-            builder.finish = "length"
-        return builder.completion(
-            {c.get("id") for m in messages for c in m.get("tool_calls") or ()}
-        )
+                markers = _watch_for_done(reply.response)
+                chunks = await read_stream(reply, _chunk_events, emit)
+                return assemble([*chunks, *markers], self.dialect)
+        response = as_json(reply)
+        if not response.get("choices"):
+            raise ConnectionError(f"the server sent no reply: {response!r:.300}")
+        for event in _events(response["choices"][0].get("message") or {}):
+            await emit(event)
+        return response
 
 
 def _part(block: Text | Image) -> Json:
@@ -91,112 +119,74 @@ def _part(block: Text | Image) -> Json:
     return {"type": "image_url", "image_url": {"url": data_url(block)}}
 
 
-class _ChatMessageBuilder:
-    """The assistant's message, put together from deltas or taken whole."""
-
-    def __init__(self, emit: Emit) -> None:
-        self._emit = emit
-        self._text = ""
-        self._replayed_fields: Json = {}
-        self._calls: list[Json] = []
-        self.finish: str | None = None
-        self.done = False
-        self.usage = Usage()
-
-    def detect_done_marker(self, response: Any) -> None:
-        """Note the ``[DONE]`` that the SDK swallows: some servers give no other sign of the end."""
-        read = response.aiter_bytes
-
-        async def scanned_chunks() -> AsyncIterator[bytes]:
-            tail, chunks = b"\n", read()
-            try:
-                async for chunk in chunks:
-                    tail = tail[-16:] + chunk
-                    self.done = self.done or bool(_DONE.search(tail))
-                    yield chunk
-            finally:
-                await chunks.aclose()
-
-        response.aiter_bytes = scanned_chunks
-
-    async def feed(self, chunk: Json) -> None:
-        if usage := chunk.get("usage"):
-            self.usage = Usage(
-                input_tokens=usage.get("prompt_tokens") or 0,
-                output_tokens=usage.get("completion_tokens") or 0,
-            )
-        for choice in chunk.get("choices") or ():
-            if choice.get("index"):
-                continue
-            self.finish = choice.get("finish_reason") or self.finish
-            delta = choice.get("delta") or choice.get("message") or {}
-            await self._add_text(delta)
-            for call in delta.get("tool_calls") or ():
-                if "delta" in choice:
-                    self._add_call_delta(call)
-                else:
-                    self._calls.append(call)
-
-    async def _add_text(self, delta: Json) -> None:
-        for name in _THINKING:
-            if isinstance(delta.get(name), str):
-                self._replayed_fields[name] = self._replayed_fields.get(name, "") + delta[name]
-        if details := delta.get("reasoning_details"):
-            self._replayed_fields.setdefault("reasoning_details", []).extend(details)
-        if extra := delta.get("extra_content"):
-            self._replayed_fields["extra_content"] = extra
-        if thinking := delta.get("reasoning_content") or delta.get("reasoning"):
-            await self._emit(Event("thinking", str(thinking)))
-        text = delta.get("content") or delta.get("refusal") or ""
-        if isinstance(text, list):
-            text = "".join(part.get("text") or "" for part in text)
-        if text:
-            self._text += text
-            await self._emit(Event("text", text))
-
-    def _add_call_delta(self, delta: Json) -> None:
-        function = delta.get("function") or {}
-        piece = function.get("arguments")
-        if not isinstance(piece, str):
-            piece = "" if piece is None else json.dumps(piece, ensure_ascii=False)
-        index, id, name = delta.get("index"), delta.get("id"), function.get("name")
-        candidates = [call for call in self._calls if index in (None, call["index"])]
-        candidates = [call for call in candidates if id and call["id"] == id] or candidates
-        if candidates and not _starts_another(candidates[-1], id, name, piece):
-            call = candidates[-1]
-        elif id or name or piece:
-            call = {"index": index, "id": id, "function": {"name": name, "arguments": ""}}
-            self._calls.append(call)
-        else:
-            return
-        call["id"] = call["id"] or id
-        call["function"]["name"] = call["function"]["name"] or name
-        call["function"]["arguments"] += piece
-        if extra := delta.get("extra_content"):
-            call["extra_content"] = extra
-
-    def completion(self, used_ids: set[str]) -> Completion:
-        sent = [{**call, "id": unique_id(call.get("id"), used_ids)} for call in self._calls]
-        choice = {"message": {"tool_calls": sent}, "finish_reason": self.finish}
-        calls = read_calls({"choices": [choice]}, "openai")
-        # MiMo refuses a null content.
-        message = {"role": "assistant", "content": self._text, **self._replayed_fields}
-        if calls:
-            message["tool_calls"] = list(map(_replay, calls, sent))
-        messages = [message] if calls or self._text else []
-        return Completion(
-            messages=encodable(messages), text=encodable(self._text), calls=calls, usage=self.usage
-        )
+def _follows_results(messages: Sequence[Any]) -> bool:
+    """Whether the history ends with results, or with the message that carries their media."""
+    match messages:
+        case [*_, {"role": "tool"}]:
+            return True
+        case [*_, {"role": "tool"}, {"content": [{"text": str(heading)}, _, *_]}]:
+            return heading.startswith("Attached to the result of tool call")
+    return False
 
 
-def _starts_another(call: Json, id: str | None, name: str | None, piece: str) -> bool:
-    """Whether a delta begins a call. Its index does not tell: some servers give them all 0."""
-    known = call["function"]
-    if not (name and known["name"]):
-        return False
-    if name != known["name"] or (id and call["id"] and id != call["id"]):
-        return True
-    return piece.lstrip().startswith("{") and as_object(known["arguments"]) is not None
+def _watch_for_done(response: Any) -> list[str]:
+    """A list that will hold the ``[DONE]`` that the SDK swallows, which may be the only end."""
+    markers: list[str] = []
+    read = response.aiter_bytes
+
+    async def scanned_chunks() -> AsyncIterator[bytes]:
+        tail, chunks = b"\n", read()
+        try:
+            async for chunk in chunks:
+                tail = tail[-16:] + chunk
+                if _DONE.search(tail):
+                    markers.append("[DONE]")
+                yield chunk
+        finally:
+            await chunks.aclose()
+
+    response.aiter_bytes = scanned_chunks
+    return markers
+
+
+def _chunk_events(chunk: Json) -> Iterator[Event]:
+    for choice in chunk.get("choices") or ():
+        if not choice.get("index"):
+            yield from _events(choice.get("delta") or choice.get("message") or {})
+
+
+def _events(message: Json) -> Iterator[Event]:
+    if thinking := _thinking(message):
+        yield Event("thinking", thinking)
+    if text := _text(message):
+        yield Event("text", text)
+
+
+def _thinking(message: Json) -> str:
+    return str(message.get("reasoning_content") or message.get("reasoning") or "")
+
+
+def _text(message: Json) -> str:
+    text = message.get("content") or message.get("refusal") or ""
+    return text if isinstance(text, str) else "".join(part.get("text") or "" for part in text)
+
+
+def _has_lost_call(message: Json, other_choices: Sequence[Json]) -> bool:
+    """Whether a reply has a call in a place from which none is run."""
+    return bool(
+        (message.get("function_call") or {}).get("name")
+        or any((choice.get("message") or {}).get("tool_calls") for choice in other_choices)
+        or (not _text(message).strip() and holds_a_call(_thinking(message)))
+    )
+
+
+def _usage(counts: Json) -> Usage:
+    cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens")
+    return Usage(
+        input_tokens=counts.get("prompt_tokens") or 0,
+        output_tokens=counts.get("completion_tokens") or 0,
+        cached_tokens=cached or counts.get("prompt_cache_hit_tokens") or 0,
+    )
 
 
 def _replay(call: ToolCall, sent: Json) -> Json:

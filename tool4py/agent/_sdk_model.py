@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
 from .. import DefinitionError
-from ..extend import require
+from ..extend import is_good_stop, require
 from ._messages import Json
+from ._model import Emit, Event
 
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
 
@@ -17,6 +18,7 @@ class SdkModel:
     """A model behind one of the official SDKs."""
 
     _sdk_name: str
+    _token_limit_reason: str
 
     def __init__(
         self,
@@ -27,6 +29,7 @@ class SdkModel:
         client: Any = None,
         timeout: float | None = None,
         stream: bool = True,
+        good_stop_reasons: Collection[str] = (),
         **request_options: Any,
     ) -> None:
         """Set up the model. No request is made yet.
@@ -38,12 +41,17 @@ class SdkModel:
             client: The SDK's async client, in place of `base_url` and `api_key`. You close it.
             timeout: Seconds that the server may stay silent. The default is the client's, 600.
             stream: Whether to stream each reply, so that events come as the model writes.
+            good_stop_reasons: This server's own words for a reply that ended well. No call runs
+                after a stop reason that is neither one of these nor a usual one.
             request_options: Further arguments for the SDK's ``create``, such as ``temperature``.
 
         Raises:
-            DefinitionError: `client` is given together with `base_url` or `api_key`.
+            DefinitionError: `client` is given together with `base_url` or `api_key`, or
+                `good_stop_reasons` is one string.
             ModuleNotFoundError: The SDK is not installed.
         """
+        is_good_stop(None, good_stop_reasons)  # A mistake in it raises now, and not in a request.
+        self._good_stop_reasons = tuple(good_stop_reasons)
         self._sdk = require(self._sdk_name, self._sdk_name)
         self._owns_client = client is None
         if client is None:
@@ -99,6 +107,16 @@ class SdkModel:
             request |= dict.fromkeys(("tools", "tool_choice", "parallel_tool_calls"))
         return {name: value for name, value in request.items() if value is not None}
 
+    def _stop_reason(self, sent: str | None, request: Json, output_tokens: int) -> str | None:
+        """The stop reason to go by. vLLM's only sign of a cut may be that the limit is used up."""
+        if sent == "incomplete_stream":
+            raise ConnectionError("the model's stream ended before its reply did")
+        options = {**request, **(request.get("extra_body") or {})}
+        limits = map(options.get, ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+        used_up = any(isinstance(limit, int) and 0 < limit <= output_tokens for limit in limits)
+        hides_a_cut = used_up and is_good_stop(sent, self._good_stop_reasons)
+        return self._token_limit_reason if hides_a_cut else sent
+
 
 @functools.cache
 def _ssl_context(extra: str) -> Any:
@@ -114,19 +132,33 @@ def as_json(reply: Any) -> Json:
     return sent
 
 
-async def read_stream(stream: Any, on_chunk: Callable[[Json], Awaitable[None]]) -> None:
+async def read_stream(
+    stream: Any, events_of: Callable[[Json], Iterable[Event]], emit: Emit
+) -> list[Any]:
+    """Collect a stream's chunks, and emit their text and thinking as they come."""
+    chunks = []
     async with stream:
-        # `async for` would start a generator that nobody closes when `on_chunk` raises.
+        # `async for` would start a generator that nobody closes when `emit` raises.
         while (chunk := await anext(stream, None)) is not None:
-            await on_chunk(as_json(chunk))
+            chunks.append(as_json(chunk))
+            for event in events_of(chunks[-1]):
+                await emit(event)
+    return chunks
 
 
-def incomplete_stream_error() -> ConnectionError:
-    return ConnectionError("the model's stream ended before its reply did")
-
-
-def reached_token_limit(request: Json, output_tokens: int) -> bool:
-    """Whether a reply reached the token limit, which may be vLLM's only sign of a cut-off call."""
-    sent = {**request, **(request.get("extra_body") or {})}
-    limits = map(sent.get, ("max_tokens", "max_completion_tokens", "max_output_tokens"))
-    return any(isinstance(limit, int) and 0 < limit <= output_tokens for limit in limits)
+def without_forced_choice(request: Json) -> Json:
+    """A request that lets the model answer. Forced in every step, it would call for ever."""
+    if isinstance(body := request.get("extra_body"), dict):
+        request = {**request, "extra_body": without_forced_choice(body)}
+    match choice := request.get("tool_choice"):
+        case None | "auto" | "none" | {"type": "auto" | "none"}:
+            return request
+        case {"type": "allowed_tools", "allowed_tools": allowed}:
+            free: Any = {**choice, "allowed_tools": {**allowed, "mode": "auto"}}
+        case {"type": "allowed_tools"}:
+            free = {**choice, "mode": "auto"}
+        case {"type": "any" | "tool"}:
+            free = {key: choice[key] for key in choice if key != "name"} | {"type": "auto"}
+        case _:
+            free = "auto"
+    return {**request, "tool_choice": free}
