@@ -99,6 +99,26 @@ def composites(parts):
     )
 
 
+def loses_a_key(sent, decoded):
+    """Whether pydantic chose a member of a union that ignores a key."""
+    if isinstance(decoded, pydantic.BaseModel):
+        fields = type(decoded).model_fields.items()
+        kept = {info.alias or name: getattr(decoded, name) for name, info in fields}
+        decoded = kept | (decoded.model_extra or {})
+    if isinstance(sent, dict) and isinstance(decoded, dict):
+        return any(key not in decoded or loses_a_key(sent[key], decoded[key]) for key in sent)
+    both_lists = isinstance(sent, list) and isinstance(decoded, list | tuple)
+    return both_lists and any(map(loses_a_key, sent, decoded))
+
+
+def test_a_key_that_pydantics_choice_of_member_would_lose_is_refused():
+    empty = pydantic.create_model("Empty")
+    anything = pydantic.create_model("Anything", __config__={"extra": "allow"})
+    model = pydantic.create_model("Holder", x=(empty | anything, ...))
+    assert loses_a_key({"x": {"a": 1}}, model.model_validate({"x": {"a": 1}}))
+    assert [problem.path for problem in validate(model, {"x": {"a": 1}})] == ["x.a"]
+
+
 @settings(max_examples=200)
 @given(models(st.recursive(st.sampled_from(LEAVES), composites, max_leaves=4)), st.data())
 def test_the_verdict_is_the_schemas_and_the_model_is_pydantics(case, data):
@@ -110,9 +130,13 @@ def test_the_verdict_is_the_schemas_and_the_model_is_pydantics(case, data):
     assert oracle.is_valid(valid)
     for value in [valid, *(data.draw(nearly(valid)) for _ in range(4))]:
         text = json.dumps(value)
-        assert (validate(model, text) == []) == oracle.is_valid(value)
-        assert (validate(holder, {"x": value}) == []) == oracle.is_valid(value)
-        if oracle.is_valid(value) and ".0" not in text:  # A strict model refuses 3.0 as an int.
+        accepted = oracle.is_valid(value)
+        if accepted and loses_a_key(value, model.model_validate_json(text, strict=False)):
+            accepted = False
+        assert (validate(model, text) == []) == accepted
+        assert (validate(holder, {"x": value}) == []) == accepted
+        if accepted and ".0" not in text:  # A strict model refuses 3.0 as an int.
             expected = model.model_validate_json(text)
             assert parse_params(model, text) == parse_params(holder, {"x": value}).x == expected
-    assert validate(model, dump_params(parse_params(model, valid))) == []
+    if validate(model, valid) == []:
+        assert validate(model, dump_params(parse_params(model, valid))) == []

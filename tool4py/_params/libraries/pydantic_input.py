@@ -27,7 +27,7 @@ _Path = tuple[str | int, ...]
 
 _JSON_SCALARS = (str, int, float, bool, type(None))
 _WRONG_MEMBER = ("missing", "extra_forbidden", "literal_error", "enum", "_type", "_parsing")
-_DROPPED = "the object's values were refused, and no other allowed form of it has this key"
+_DROPPED = "the allowed form of the object that accepts its other values does not have this key"
 _OWN_WORDS = ("value_error", "assertion_error")
 
 
@@ -82,7 +82,8 @@ class PydanticShape(Shape):
             decoded = self._validate(value, hidden)
         except pydantic.ValidationError as error:
             raise Refusal(_faults(error, value, hidden)) from error
-        # If one member's validator refuses, pydantic tries another and ignores the keys it lacks.
+        # pydantic may choose a member that lacks some keys, and ignore them: when the validator of
+        # the right one refuses, or when that one takes them only as extras.
         if self.has_untagged_union and (lost := list(_dropped_keys(value, decoded, ()))):
             raise Refusal((path, _DROPPED) for path in lost)
         return decoded
