@@ -74,6 +74,7 @@ class Anthropic(SdkModel):
             request = without_forced_choice(request)
         # The history keeps the container with the turn that used it, but the API takes it apart.
         container = next((m["container"] for m in reversed(messages) if "container" in m), None)
+        earlier_container = container
         history = [{key: m[key] for key in m if key != "container"} for m in messages]
         content: list[Json] = []
         usage = Usage()
@@ -83,7 +84,8 @@ class Anthropic(SdkModel):
             for _ in range(_MAX_PAUSES):
                 so_far = [{"role": "assistant", "content": _replay(content)}] if content else []
                 next_request = {**request, "messages": [*history, *so_far]}
-                message = await self._read(await self._send(client, next_request, container), emit)
+                reply, container = await self._send(client, next_request, container)
+                message = await self._read(reply, emit)
                 content += message.get("content") or ()
                 container = (message.get("container") or {}).get("id") or container
                 counts = _usage(message.get("usage") or {})
@@ -103,8 +105,10 @@ class Anthropic(SdkModel):
         blocks = _replay(content) if calls else _as_final_turn(_replay(content))
         text = "".join(block.get("text") or "" for block in content if block["type"] == "text")
         turn = {"role": "assistant", "content": blocks}
+        if container != earlier_container:
+            turn["container"] = container
         return Completion(
-            messages=[{**turn, "container": container} if container else turn] if blocks else [],
+            messages=[turn] if blocks else [],
             text=encodable(text),
             calls=calls,
             usage=usage,
@@ -113,17 +117,17 @@ class Anthropic(SdkModel):
             or (stop in _PAUSES and not calls),
         )
 
-    async def _send(self, client: Any, request: Json, container: str | None) -> Any:
-        """Make a request in the conversation's container or, if that has expired, in a new one."""
+    async def _send(self, client: Any, request: Json, container: Any) -> tuple[Any, Any]:
+        """Make a request, and give the reply with the container, unless that has expired."""
         given = request.get("container") or {}
         if container and isinstance(given, dict) and not given.get("id"):
             try:
                 kept = {**given, "id": container} if given else container
-                return await self._create(client, {**request, "container": kept})
+                return await self._create(client, {**request, "container": kept}), container
             except (self._sdk.BadRequestError, self._sdk.NotFoundError) as error:
                 if "container" not in str(error).lower():
                     raise
-        return await self._create(client, request)
+        return await self._create(client, request), None
 
     async def _create(self, client: Any, request: Json) -> Any:
         # Newer models refuse thinking from before a change of tools or system prompt. Which do
