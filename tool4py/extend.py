@@ -11,6 +11,7 @@ package of yours can do.
   `truncate` and `CALLER_CANCELLED`.
 - To judge how a response ended: `read_stop_reason`, `is_good_stop`, `is_token_limit` and
   `apply_stop_reason`.
+- To write a user's text and attachments for a provider: `write_user_message`.
 - To cross between threads and event loops: `blocking`, `run_in_thread`, `run_on_asyncio` and
   `Portal`.
 - For a package's own needs: `require` and `private_output`.
@@ -18,7 +19,7 @@ package of yours can do.
 
 from ._concurrency.background import Portal, run_on_asyncio
 from ._concurrency.threads import run_in_thread
-from ._dialects import read_stop_reason
+from ._dialects import read_stop_reason, write_user_message
 from ._dialects.stop_reasons import apply_stop_reason, is_good_stop, is_token_limit
 from ._extras import require
 from ._stdout import private_output
@@ -70,4 +71,5 @@ __all__ = [
     "run_remote_call",
     "success",
     "truncate",
+    "write_user_message",
 ]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 from .._arguments.wording import clip
 from .._errors import DefinitionError
+from .._tool.content import Audio, File, Image, Text
 from .._tool.definition import Definition
 from .._tool.results import ToolCall, ToolResult
 from .accessors import get
@@ -139,6 +140,37 @@ def write_results(results: Iterable[ToolResult], dialect: Dialect | str) -> list
                 "the model yet; settle it first"
             )
     return provider.write_results(settled) if settled else []
+
+
+def write_user_message(
+    content: Sequence[Text | Image | Audio | File], dialect: Dialect | str
+) -> dict[str, Any]:
+    """Write a user's text and attachments as a provider's message.
+
+    Args:
+        content: The blocks, in order. A text file for which the provider has no block is sent as
+            text, under its name.
+        dialect: The provider's wire format: ``"openai"``, ``"openai-responses"``,
+            ``"anthropic"``, ``"gemini"`` or ``"bedrock"``.
+
+    Returns:
+        The message to append to the conversation. It is made of JSON values, except that
+        Bedrock's media are bytes.
+
+    Raises:
+        DefinitionError: The dialect is not one of those, or an attachment is empty, of a type
+            that the provider does not take, or past its limits.
+
+    Example:
+        >>> from tool4py import File, Text
+        >>> from tool4py.extend import write_user_message
+        >>> table = File(b"1,2", "text/csv", "sales.csv")
+        >>> print(write_user_message([Text("Add these."), table], "openai")["content"])
+        Add these.
+        [The file sales.csv (text/csv):]
+        1,2
+    """
+    return provider_of(dialect).write_user_message(content)
 
 
 def _describe_response(response: object) -> str:

@@ -3,14 +3,37 @@
 import re
 from collections.abc import Sequence
 
-from .._tool.content import Media
+from .._tool.content import Block, Media
 from .._tool.results import ToolCall, ToolResult, echo_of, with_echo
 from .accessors import as_call, get, get_list, not_ours
-from .media import IMAGES, PDF, blocks, encoded, has_media, media_type, name_of, text_of
+from .limits import MB, MIB, PDF, MediaLimits, before_base64
+from .media import (
+    IMAGES,
+    MediaWriter,
+    as_blocks,
+    blocks,
+    encoded,
+    has_media,
+    media_type,
+    name_of,
+    text_of,
+)
 from .provider import Json, ProviderTool
+from .user_messages import user_pieces, without_blanks
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 EXPECTS = "an assistant message, with typed blocks as its `content`"
+
+# Where models or hosts differ, these are the lowest limits.
+LIMITS = MediaLimits(
+    image_bytes=before_base64(5 * MIB),
+    image_side=8000,
+    many_images=(20, 2000),
+    images=100,
+    pdf_pages=100,
+    encrypted_pdfs=False,
+    all_bytes=before_base64(30 * MB),  # A request may have 32 MB, and its text needs some.
+)
 
 INVALID_JSON = "INVALID_JSON"
 """The key under which a call's input holds text that a parsed object cannot stand for."""
@@ -58,15 +81,21 @@ def stop_reason(response: object) -> object:
 
 
 def write_results(results: Sequence[ToolResult]) -> list[Json]:
-    return [{"role": "user", "content": list(map(_write_result, results))}]
+    writer = MediaWriter(_write_media, LIMITS)
+    return [{"role": "user", "content": [_write_result(result, writer) for result in results]}]
 
 
-def _write_result(result: ToolResult) -> Json:
+def write_user_message(content: Sequence[Block]) -> Json:
+    pieces = without_blanks(user_pieces(content, MediaWriter(_write_media, LIMITS)))
+    return {"role": "user", "content": as_blocks(pieces, _write_text)}
+
+
+def _write_result(result: ToolResult, writer: MediaWriter) -> Json:
     only_text = result.text.strip() and not has_media(result)
     return {
         "type": "tool_result",
         "tool_use_id": result.call.id or "",
-        "content": result.text if only_text else blocks(result, _write_text, _write_media),
+        "content": result.text if only_text else blocks(result, _write_text, writer),
         **echo_of(result.call),
         **({} if result.ok else {"is_error": True}),
     }

@@ -4,14 +4,28 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from .._tool.content import Media
+from .._tool.content import Block, Media
 from .._tool.results import ToolCall, ToolResult
 from .accessors import as_call, get, get_list
-from .media import IMAGES, PDF, blocks, media_type, name_of
+from .limits import MB, PDF, MediaLimits, before_base64
+from .media import IMAGES, MediaWriter, as_blocks, blocks, media_type, name_of
 from .provider import Json, ProviderTool
+from .user_messages import user_pieces, without_blanks
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a Converse response, with `output.message`, or that message"
+
+# The model is not known here, so Claude's rules for PDFs apply to all.
+LIMITS = MediaLimits(
+    image_bytes=3_750_000,
+    image_side=8000,
+    images=20,
+    document_bytes=4_500_000,
+    documents=5,
+    pdf_pages=100,
+    encrypted_pdfs=False,
+    all_bytes=before_base64(24 * MB),  # A request may have 25 MB, and its text needs some.
+)
 
 _DOCUMENTS = {
     PDF: "pdf",
@@ -73,23 +87,40 @@ def _is_message(message: object, content: Sequence[object]) -> bool:
 
 
 def write_results(results: Sequence[ToolResult]) -> list[Json]:
-    content = [{"toolResult": _write_result(result, n)} for n, result in enumerate(results, 1)]
+    writer = MediaWriter(_write_media, LIMITS)
+    content = [{"toolResult": _write_result(r, n, writer)} for n, r in enumerate(results, 1)]
     return [{"role": "user", "content": content}]
 
 
-def _write_result(result: ToolResult, number: int) -> Json:
+def write_user_message(content: Sequence[Block]) -> Json:
+    pieces = without_blanks(user_pieces(content, MediaWriter(_write_media, LIMITS)))
+    return {"role": "user", "content": _with_documents_named(as_blocks(pieces, _write_text), "")}
+
+
+def _write_result(result: ToolResult, number: int, writer: MediaWriter) -> Json:
     # botocore refuses to send an empty id.
     id = result.call.id or f"call_{number}"
-    content = blocks(result, lambda text: {"text": text}, _write_media)
-    documents = [block["document"] for block in content if "document" in block]
-    for position, document in enumerate(documents):
-        # Two documents in one conversation may not share a name.
-        digest = hashlib.sha256(f"{id!r}:{number}:{position}".encode()).hexdigest()
-        document["name"] += f" ({digest[:8]})"
-    if documents and not any("text" in block for block in content):
-        content.insert(0, {"text": "See the attached."})  # A document needs text beside it.
+    content = _with_documents_named(blocks(result, _write_text, writer), f"{id!r}:{number}")
     # Some models refuse the status, so it is sent only where it says something.
     return {"toolUseId": id, "content": content, **({} if result.ok else {"status": "error"})}
+
+
+def _with_documents_named(content: list[Json], place: str) -> list[Json]:
+    """The content, with a distinct name for each document, and the text that one needs."""
+    documents = [block["document"] for block in content if "document" in block]
+    if not documents:
+        return content
+    texts = [block["text"] for block in content if "text" in block]
+    for position, document in enumerate(documents):
+        # Two documents in one conversation may not share a name, and ids may be repeated.
+        digest = hashlib.sha256(f"{place}:{position}:{texts!r}".encode())
+        digest.update(document["source"]["bytes"])
+        document["name"] += f" ({digest.hexdigest()[:8]})"
+    return content if texts else [_write_text("See the attached."), *content]
+
+
+def _write_text(text: str) -> Json:
+    return {"text": text}
 
 
 def _write_media(media: Media) -> Json | None:

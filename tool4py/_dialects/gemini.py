@@ -3,14 +3,22 @@
 import re
 from collections.abc import Sequence
 
-from .._tool.content import Media
+from .._tool.content import Block, Media
 from .._tool.results import ToolCall, ToolResult
 from .accessors import as_call, get, get_list
-from .media import PDF, caption, encoded, media_type, split, with_attachment_note
+from .limits import MB, PDF, MediaLimits, before_base64
+from .media import MediaWriter, as_blocks, caption, encoded, media_type, split, with_attachment_note
 from .provider import Json, ProviderTool
+from .user_messages import user_pieces, without_blanks
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}")
 EXPECTS = "a response with `candidates`, or a candidate's content"
+
+LIMITS = MediaLimits(
+    document_bytes=50 * MB,
+    pdf_pages=1000,
+    all_bytes=before_base64(98 * MB),  # A request may have 100 MB, and its text needs some.
+)
 
 _PARTIAL = [("willContinue", "will_continue"), ("partialArgs", "partial_args")]
 _IN_A_RESPONSE = ("image/png", "image/jpeg", "image/webp", PDF)
@@ -56,8 +64,9 @@ def _read_call(call: object) -> ToolCall:
 def write_results(results: Sequence[ToolResult]) -> list[Json]:
     responses: list[Json] = []
     attached: list[Json] = []
+    writer = MediaWriter(_write_media, LIMITS)
     for position, result in enumerate(results):
-        text, media = split(result, _write_media)
+        text, media = split(result, writer)
         if outside := [part for part in media if not _fits_a_response(part)]:
             text = with_attachment_note(text)
             attached += [{"text": caption(result, position)}, *outside]
@@ -71,6 +80,11 @@ def write_results(results: Sequence[ToolResult]) -> list[Json]:
         responses.append({"functionResponse": response})
     # The first content must have exactly as many parts as there were calls.
     return [{"role": "user", "parts": parts} for parts in (responses, attached) if parts]
+
+
+def write_user_message(content: Sequence[Block]) -> Json:
+    pieces = without_blanks(user_pieces(content, MediaWriter(_write_media, LIMITS)))
+    return {"role": "user", "parts": as_blocks(pieces, lambda text: {"text": text})}
 
 
 def _write_media(media: Media) -> Json | None:

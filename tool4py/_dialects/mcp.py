@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
+from .._errors import DefinitionError
 from .._tool.content import Audio, Block, Image, Text
+from .._tool.image_headers import image_type, is_wrong_label
 from .._tool.results import ToolCall, ToolResult
 from .accessors import as_call, get
 from .media import encoded, name_of, text_of
@@ -63,6 +65,10 @@ def write_results(results: Sequence[ToolResult]) -> list[Json]:
     return list(map(_write_result, results))
 
 
+def write_user_message(content: Sequence[Block]) -> Json:
+    raise DefinitionError("MCP has no user messages; name the dialect of the model's provider")
+
+
 def _write_result(result: ToolResult) -> Json:
     content = [_write_block(block) for block in result.content if block != Text("")]
     # Revision 2026-07-28 requires the result's type, and the earlier ones ignore it.
@@ -78,7 +84,9 @@ def _write_block(block: Block) -> Json:
     if isinstance(block, Image | Audio):
         kind = "image" if isinstance(block, Image) else "audio"
         return {"type": kind, "data": encoded(block), "mimeType": block.media_type}
+    label, actual = block.media_type, image_type(block.data)
+    label = actual if actual and is_wrong_label(label, actual) else label
     body = {"text": text} if (text := text_of(block)) else {"blob": encoded(block)}
     # Not a file: URI, which a client might look for on its own disk.
     uri = f"attachment:///{quote(name_of(block), safe='')}"
-    return {"type": "resource", "resource": {"uri": uri, "mimeType": block.media_type, **body}}
+    return {"type": "resource", "resource": {"uri": uri, "mimeType": label, **body}}

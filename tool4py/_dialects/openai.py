@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from .._tool.content import Media
+from .._tool.content import Block, Media
 from .._tool.results import ToolCall, ToolResult
 from .accessors import as_call, get, get_list
+from .limits import MB, PDF, MediaLimits, before_base64
 from .media import (
     IMAGES,
-    PDF,
+    MediaWriter,
+    as_blocks,
     caption,
     data_url,
     encoded,
@@ -18,9 +20,19 @@ from .media import (
     with_attachment_note,
 )
 from .provider import Json, ProviderTool
+from .user_messages import user_pieces
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a whole chat completion, with `choices`, or its assistant message"
+
+LIMITS = MediaLimits(
+    image_bytes=20 * MB,
+    animated_gifs=False,
+    images=1500,
+    document_bytes=50 * MB,
+    all_document_bytes=50 * MB,
+    all_bytes=before_base64(510 * MB),  # A request may have 512 MB, and its text needs some.
+)
 
 # OpenRouter may report a good reason beside the failure of the provider behind it.
 _NATIVE_FAILURE = re.compile(r"malformed|unexpected|error|safety|filter|refusal|prohibited", re.I)
@@ -100,14 +112,27 @@ def _read_call(call: object) -> ToolCall:
 def write_results(results: Sequence[ToolResult]) -> list[Json]:
     messages: list[Json] = []
     attached: list[Json] = []
+    writer = MediaWriter(_write_media, LIMITS)
     for position, result in enumerate(results):
-        text, media = split(result, _write_media)
+        text, media = split(result, writer)
         if media:
             text = with_attachment_note(text)
-            attached += [{"type": "text", "text": caption(result, position)}, *media]
+            attached += [_write_text(caption(result, position)), *media]
         messages.append({"role": "tool", "tool_call_id": result.call.id or "", "content": text})
     # A tool message holds only text, and nothing may come between two of them.
     return [*messages, {"role": "user", "content": attached}] if attached else messages
+
+
+def write_user_message(content: Sequence[Block]) -> Json:
+    pieces = user_pieces(content, MediaWriter(_write_media, LIMITS))
+    texts = [piece for piece in pieces if isinstance(piece, str)]
+    # Servers for text-only models may accept only a string.
+    parts = "\n".join(texts) if len(texts) == len(pieces) else as_blocks(pieces, _write_text)
+    return {"role": "user", "content": parts}
+
+
+def _write_text(text: str) -> Json:
+    return {"type": "text", "text": text}
 
 
 def _write_media(media: Media) -> Json | None:

@@ -3,14 +3,26 @@
 import re
 from collections.abc import Sequence
 
-from .._tool.content import Media
+import attrs
+
+from .._tool.content import Block, Media
 from .._tool.results import ToolCall, ToolResult, echo_of, with_echo
+from . import openai
 from .accessors import as_call, as_json, get, get_list, not_ours
-from .media import IMAGES, PDF, blocks, data_url, has_media, media_type, name_of
+from .limits import MIB, PDF, before_base64
+from .media import IMAGES, MediaWriter, as_blocks, blocks, data_url, has_media, media_type, name_of
 from .provider import Json, ProviderTool
+from .user_messages import user_pieces
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 EXPECTS = "a whole response, with a list as its `output`"
+
+# These limits are on a data URL, whose prefix takes some of the length.
+LIMITS = attrs.evolve(
+    openai.LIMITS,
+    image_bytes=before_base64(20 * MIB - 32),
+    audio_bytes=before_base64(50 * MIB - 32),
+)
 
 _AUDIO = ("audio/wav", "audio/mpeg", "audio/mp4", "audio/webm", "audio/ogg")
 
@@ -51,11 +63,23 @@ def stop_reason(response: object) -> object:
 
 
 def write_results(results: Sequence[ToolResult]) -> list[Json]:
-    return list(map(_write_result, results))
+    writer = MediaWriter(_write_media, LIMITS)
+    return [_write_result(result, writer) for result in results]
 
 
-def _write_result(result: ToolResult) -> Json:
-    output = blocks(result, _write_text, _write_media) if has_media(result) else result.text
+def write_user_message(content: Sequence[Block]) -> Json:
+    pieces = user_pieces(content, MediaWriter(_write_user_media, LIMITS))
+    return {"role": "user", "content": as_blocks(pieces, _write_text)}
+
+
+def _write_user_media(media: Media) -> Json | None:
+    """Unlike a result, a user's message has no audio, and must give an image's detail."""
+    block = None if media_type(media) in _AUDIO else _write_media(media)
+    return {**block, "detail": "auto"} if block and block["type"] == "input_image" else block
+
+
+def _write_result(result: ToolResult, writer: MediaWriter) -> Json:
+    output = blocks(result, _write_text, writer) if has_media(result) else result.text
     return {
         "type": "function_call_output",
         "call_id": result.call.id or "",

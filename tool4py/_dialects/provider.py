@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import attrs
 
 from .._schema.values import Schema
+from .._tool.content import Block
 from .._tool.definition import Definition
 from .._tool.results import ToolCall, ToolResult
 
@@ -56,3 +57,6 @@ class Provider(Protocol):
 
     def write_results(self, results: Sequence[ToolResult]) -> list[Json]:
         """The messages for one or more results, none of them suspended."""
+
+    def write_user_message(self, content: Sequence[Block]) -> Json:
+        """A user's message, or `DefinitionError` if some of the content cannot be sent."""

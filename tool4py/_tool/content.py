@@ -3,6 +3,8 @@
 import attrs
 from attrs.validators import instance_of
 
+from .image_headers import image_type, is_wrong_label
+
 
 def _size(data: bytes) -> str:
     return f"<{len(data)} bytes>"
@@ -25,11 +27,17 @@ class Image:
 
     Attributes:
         data: The bytes of the image's file.
-        media_type: The file's format, such as ``image/jpeg``.
+        media_type: The file's format, such as ``image/jpeg``. If the bytes are plainly of another
+            format than this names, the image takes the type of the bytes.
     """
 
     data: bytes = attrs.field(validator=instance_of(bytes), repr=_size)
     media_type: str = "image/png"
+
+    def __attrs_post_init__(self) -> None:
+        actual = image_type(self.data)
+        if actual and isinstance(self.media_type, str) and is_wrong_label(self.media_type, actual):
+            object.__setattr__(self, "media_type", actual)
 
 
 @attrs.frozen
