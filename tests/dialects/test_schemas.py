@@ -13,6 +13,7 @@ from tool4py import validate
 from tool4py._dialects.schemas import adapt
 
 STRICT = ["openai", "openai-responses", "anthropic", "bedrock"]
+ALIASES = {"a/b": "a_b", "$ref": "_ref", "$id": "_id"}
 DRAFT4 = {"$schema": "http://json-schema.org/draft-04/schema#"}
 DRAFT7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 INT, STR = {"type": "integer"}, {"type": "string"}
@@ -203,6 +204,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_an_unusual_schema_meets_the_providers_rules_and_keeps_its_valid_values(form, dialect):
     schema, valid, strict_in = FORMS[form]
+    aliases = ALIASES if dialect in ("anthropic", "bedrock") else {}
     before = copy.deepcopy(schema)
     assert [validate(schema, json.dumps(value)) for value in valid] == [[]] * len(valid)
     for strict in (False, True) if strict_in is not None else (False,):
@@ -212,7 +214,8 @@ def test_an_unusual_schema_meets_the_providers_rules_and_keeps_its_valid_values(
         assert violations(dialect, [(adapted.schema, adapted.strict)]) == []
         check_metaschema(adapted.schema)
         for value in valid:
-            Draft202012Validator(adapted.schema).validate(value)
+            sent = {aliases.get(key, key): member for key, member in value.items()}
+            Draft202012Validator(adapted.schema).validate(sent)
     assert schema == before
 
 

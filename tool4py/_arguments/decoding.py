@@ -9,6 +9,7 @@ import attrs
 from .._errors import InvalidArguments, Problem
 from .._schema.patterns import reset_time_limit
 from .._schema.values import Schema, without_numerals
+from .aliases import AliasedCall, may_use_aliases
 from .explain import find_problems, unknown_key
 from .parsing import (
     MAX_BYTES,
@@ -129,11 +130,13 @@ class Leniency:
         repair: Whether to repair them. If not, only the ``null``s of strict modes are tolerated.
         prose: Whether text around the object may be ignored.
         names: The names of the tool.
+        aliases: The alias of each parameter that has one. To use it is no mistake, and no repair.
     """
 
     repair: bool = True
     prose: bool = False
     names: Collection[str] = ()
+    aliases: Mapping[str, str] | None = None
 
 
 def read_arguments(
@@ -150,16 +153,24 @@ def read_arguments(
     """
     data = to_bytes(arguments, limit)
     reset_time_limit()
-    if (shortcut := contract.shortcut) is not None:
+    # An open object would take an alias for a key of its own, so the shortcut may not see one.
+    aliased = leniency and leniency.aliases and may_use_aliases(data, leniency.aliases)
+    if (shortcut := contract.shortcut) is not None and not aliased:
         try:
             params = shortcut(value := parse_quickly(data), hidden)
         except Exception:
             pass  # The slow path finds the same fault, and can say what it is.
         else:
             return contract.decode(value, hidden, ()) if contract.runs_user_code else params, []
+    call = _aliased_call(contract, leniency)
     try:
-        value, integers, repairs = _validate_and_repair(contract, data, leniency)
-        return contract.decode(value, hidden, integers), repairs
+        value, integers, repairs = _validate_and_repair(contract, data, leniency, call)
+        try:
+            return contract.decode(value, hidden, integers), repairs
+        except InvalidArguments as error:
+            if call is None:
+                raise
+            raise InvalidArguments(call.reword(error.problems), error.code) from error.__cause__
     except RecursionError:
         raise too_deep() from None
 
@@ -167,12 +178,18 @@ def read_arguments(
 def read_json(contract: Contract, arguments: object, leniency: Leniency, limit: int) -> Any:
     """The arguments as `read_arguments` would decode them: repaired and valid, but still JSON."""
     reset_time_limit()
-    value, integers, _ = _validate_and_repair(contract, to_bytes(arguments, limit), leniency)
+    data, call = to_bytes(arguments, limit), _aliased_call(contract, leniency)
+    value, integers, _ = _validate_and_repair(contract, data, leniency, call)
     return without_numerals(value, integers)
 
 
+def _aliased_call(contract: Contract, leniency: Leniency | None) -> AliasedCall | None:
+    aliases = leniency.aliases if leniency else None
+    return AliasedCall(contract.compiled, aliases) if aliases else None
+
+
 def _validate_and_repair(
-    contract: Contract, data: bytes, leniency: Leniency | None
+    contract: Contract, data: bytes, leniency: Leniency | None, call: AliasedCall | None
 ) -> tuple[Any, Container[int], list[str]]:
     from .._schema.validator import Validator
     from .repair import repair
@@ -182,13 +199,15 @@ def _validate_and_repair(
         value, repairs = read_leniently(data, allow_prose=leniency.prose)
     else:
         value, repairs = parse_exactly(data), []
+    if call:
+        value = call.restore([contract.compiled.root], value)
     validator = Validator(contract.compiled)
     if not validator.is_valid(contract.compiled.root, value):
         if leniency:
-            repaired = repair(validator, value, leniency.names, nulls_only=not leniency.repair)
+            repaired = repair(validator, value, leniency.names, not leniency.repair, call)
             value = repaired.value
             repairs += repaired.repairs
             check_depth(value)
-        if problems := find_problems(validator, value):
+        if problems := (call.find_problems if call else find_problems)(validator, value):
             raise InvalidArguments(problems)
     return value, validator.integers, repairs

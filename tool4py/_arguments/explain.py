@@ -1,6 +1,6 @@
 """From the validator's errors to problems that a model can act on."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -40,22 +40,25 @@ _SIZES = {
 }
 
 
-def find_problems(validator: "Validator", value: object) -> list[Problem]:
-    """Everything that is wrong with a value, each thing once."""
-    found = _Explainer(validator).problems(validator.schema.root, value, ())
+def find_problems(
+    validator: "Validator", value: object, aliases: Mapping[str, str] = {}
+) -> list[Problem]:
+    """Everything that is wrong with a value, each thing once, with these aliases for its keys."""
+    found = _Explainer(validator, aliases).problems(validator.schema.root, value, ())
     return list(dict.fromkeys(islice(found, MAX_PROBLEMS)))
 
 
-def unknown_key(node: Schema) -> str:
+def unknown_key(node: Schema, aliases: Mapping[str, str] = {}) -> str:
     """The message for a key that an object does not take."""
-    known = node.get("properties", {})
+    known = [aliases.get(key, key) for key in node.get("properties", ())]
     patterns = [f"keys that match {clip(p)}" for p in node.get("patternProperties", ())]
     allowed = " and ".join([listing(known)] * bool(known) + patterns)
     return f"unknown key; allowed are {allowed}" if allowed else "unknown key; none are allowed"
 
 
 class _Explainer:
-    def __init__(self, validator: "Validator") -> None:
+    def __init__(self, validator: "Validator", aliases: Mapping[str, str]) -> None:
+        self._aliases = aliases
         self._validator = validator
         self._suggestions_left = _SUGGESTIONS
         self._unknown_key: dict[int, str] = {}
@@ -76,7 +79,10 @@ class _Explainer:
                 yield from self._union(at[keyword], error.instance, where)
             else:
                 mistyped = where if keyword == "type" else mistyped
-                yield Problem(format_path(where), *self._message(keyword, at, error, where))
+                yield Problem(self._format_path(where), *self._message(keyword, at, error, where))
+
+    def _format_path(self, path: Path) -> str:
+        return format_path(self._aliases.get(s, s) if isinstance(s, str) else s for s in path)
 
     def _message(self, keyword: str, node: Any, error: Any, path: Path) -> tuple[str, str | None]:
         value = error.instance
@@ -87,8 +93,9 @@ class _Explainer:
             return f"missing; this is required, and takes {expected}", None
         if keyword == "additionalProperties":
             if id(node) not in self._unknown_key:
-                self._unknown_key[id(node)] = unknown_key(node)
-            return self._unknown_key[id(node)], self._suggest(path[-1], node.get("properties", ()))
+                self._unknown_key[id(node)] = unknown_key(node, self._aliases)
+            known = (self._aliases.get(key, key) for key in node.get("properties", ()))
+            return self._unknown_key[id(node)], self._suggest(path[-1], known)
         if keyword in ("type", "enum", "const"):
             return self._mismatch([node], value)
         if keyword in _SIZES:
@@ -99,30 +106,33 @@ class _Explainer:
         if keyword in _RULES:
             return f"expected {_RULES[keyword](node, keyword)}, got {show(value)}", None
         if keyword in ("dependentRequired", "dependencies", "unevaluatedProperties"):
-            return clip(error.message, 200), None
+            message = error.message
+            for name, alias in self._aliases.items():
+                message = message.replace(repr(name), repr(alias))
+            return clip(message, 200), None
         return f"{show(value)} breaks the rule {keyword}: {show(node[keyword])}", None
 
     def _union(self, branches: list[Node], value: Any, path: Path) -> Iterator[Problem]:
         """Explain by the branch that the model most likely had in mind."""
         if any(self._validator.is_valid(branch, value) for branch in branches):
             message = f"{show(value)} fits more than one of the allowed forms; it must fit one"
-            yield Problem(format_path(path), message)
+            yield Problem(self._format_path(path), message)
             return
         fitting = [b for b in branches if has_type(value, self._resolve(b).get("type", _TYPES))]
         if not fitting or (len(fitting) > 1 and not isinstance(value, dict | list)):
-            yield Problem(format_path(path), *self._mismatch(branches, value))
+            yield Problem(self._format_path(path), *self._mismatch(branches, value))
             return
         if isinstance(value, dict) and (tags := self._tags(fitting)):
             key, nodes = tags
             if key not in value:
                 expected = self._describe({"anyOf": nodes})
                 message = f"missing; this is required, and takes {expected}"
-                yield Problem(format_path((*path, key)), message)
+                yield Problem(self._format_path((*path, key)), message)
                 return
             pairs = zip(fitting, nodes, strict=True)
             fitting = [branch for branch, tag in pairs if self._validator.is_valid(tag, value[key])]
             if not fitting:
-                yield Problem(format_path((*path, key)), *self._mismatch(nodes, value[key]))
+                yield Problem(self._format_path((*path, key)), *self._mismatch(nodes, value[key]))
                 return
         nearest = min(fitting, key=lambda branch: self._distance(branch, value))
         yield from self.problems(nearest, value, path)

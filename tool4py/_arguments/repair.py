@@ -15,6 +15,7 @@ from .._errors import MAX_PROBLEMS
 from .._schema.branches import TooManyBranches
 from .._schema.validator import Validator
 from .._schema.values import Node, equality_key
+from .aliases import AliasedCall
 from .alternatives import Alternative, alternatives_of
 from .coercions import COERCIONS, is_one_item, matching_choices, means_null, same_but_for_style
 from .text_repair import read_embedded
@@ -49,7 +50,11 @@ class Candidate:
 
 
 def repair(
-    validator: Validator, value: object, names: Collection[str], nulls_only: bool
+    validator: Validator,
+    value: object,
+    names: Collection[str],
+    nulls_only: bool,
+    aliased: AliasedCall | None = None,
 ) -> Candidate:
     """The one valid repair of invalid arguments, or else an invalid one that is partly repaired.
 
@@ -58,9 +63,10 @@ def repair(
         value: The parsed arguments.
         names: The names of the tool, which an envelope may repeat.
         nulls_only: Do no more than leave out the ``null``s that strict modes send.
+        aliased: Restores the real names in the parts that a repair uncovers.
     """
     try:
-        candidate = _Repairer(validator, names, nulls_only).repair(
+        candidate = _Repairer(validator, names, nulls_only, aliased).repair(
             [validator.schema.root], value, ()
         )
     except TooManyBranches:
@@ -74,7 +80,14 @@ def _read_as(sent: object, meant: object, path: Path) -> Candidate:
 
 
 class _Repairer:
-    def __init__(self, validator: Validator, names: Collection[str], nulls_only: bool) -> None:
+    def __init__(
+        self,
+        validator: Validator,
+        names: Collection[str],
+        nulls_only: bool,
+        aliased: AliasedCall | None,
+    ) -> None:
+        self._aliased = aliased
         self._validator = validator
         self._names = names
         self._nulls_only = nulls_only
@@ -84,6 +97,8 @@ class _Repairer:
     def repair(
         self, nodes: Sequence[Node], value: Any, path: Path, may_wrap: bool = True
     ) -> Candidate:
+        if self._aliased:
+            value = self._aliased.restore(nodes, value, path)
         if self._is_valid(nodes, value):
             return Candidate(value, valid=True)
         if not isinstance(value, dict | list):

@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Iterator
 
 _MAX_INFLATED = 64 * 2**20
-_WINDOW = 2**16
 
 _PAGE_TREE = re.compile(rb"/Type\s*/Pages\b")
 _BRACKETS = re.compile(rb"<<|>>")
@@ -28,12 +27,13 @@ def page_count(data: bytes) -> int | None:
 
 
 def _root_counts(text: bytes) -> Iterator[tuple[int, int]]:
-    for found in _PAGE_TREE.finditer(text):
-        before = text[max(found.start() - _WINDOW, 0) : found.start()]
-        after = text[found.end() : found.end() + _WINDOW]
+    # One node of the tree never holds another, so the search stops at its neighbours.
+    starts = [0, *(found.start() for found in _PAGE_TREE.finditer(text)), len(text)]
+    for previous, start, following in zip(starts, starts[1:], starts[2:], strict=False):
+        before, after = text[previous:start], text[start:following]
         entries = _own_entries(before[::-1], b"<<")[::-1] + b" " + _own_entries(after, b">>")
         if b"/Parent" not in entries and (count := _COUNT.search(entries)):
-            yield found.start(), int(count[1])
+            yield start, int(count[1])
 
 
 def _own_entries(text: bytes, end: bytes) -> bytes:

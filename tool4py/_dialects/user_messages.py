@@ -22,14 +22,16 @@ def user_pieces(content: Sequence[Block], writer: MediaWriter) -> list[str | Jso
             raise DefinitionError(
                 f"a user message takes Text, Image, Audio and File, not {type(block).__name__}"
             )
+        if isinstance(block, Text):
+            pieces.append(_encodable(block.text))
+            continue
         try:
-            piece = block.text if isinstance(block, Text) else writer.write(block)
+            pieces.append(writer.write(block))
         except Unsendable as error:
             cause = error.cause or "the provider does not take this type in a user message"
             raise DefinitionError(
                 f"{describe(block)}, item {position + 1} of the message, cannot be sent: {cause}"
             ) from None
-        pieces.append(_encodable(piece) if isinstance(piece, str) else piece)
     return pieces
 
 

@@ -10,6 +10,8 @@ import attrs
 
 from .._arguments.decoding import Contract, Leniency
 from .._errors import DefinitionError
+from .._schema.aliases import parameter_aliases
+from .._schema.canonical import canonical
 from .._schema.values import Schema
 from .kinds import kind_of
 from .tool import SchemaTool, Tool
@@ -40,7 +42,8 @@ class Definition:
     @functools.cached_property
     def leniency(self) -> Leniency:
         """What is tolerated in a call that uses this very name, where repair is on."""
-        return Leniency(True, self.tool.read_only, (self.name,))
+        aliases = parameter_aliases(canonical(self.contract.schema))
+        return Leniency(True, self.tool.read_only, (self.name,), aliases)
 
     @functools.cached_property
     def output_schema(self) -> Schema | None:

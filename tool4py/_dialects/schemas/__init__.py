@@ -1,8 +1,8 @@
 """One neutral JSON Schema, as each provider accepts it.
 
-`canonical` removes the differences between drafts, and `root` makes the root a single object.
-`plain` or `strict` then applies the provider's table from `rules`, and `strict_limits` checks
-the size of a strict result.
+`canonical` removes the differences between drafts, `aliased` replaces forbidden names, and `root`
+makes the root a single object. `plain` or `strict` then applies the provider's table from `rules`,
+and `strict_limits` checks the size of a strict result.
 """
 
 from collections import Counter
@@ -12,6 +12,7 @@ from typing import Any
 import attrs
 
 from ..._schema.canonical import canonical
+from .aliased import aliased_schema
 from .plain import plain_schema
 from .root import object_root
 from .rules import RULES
@@ -44,7 +45,8 @@ def adapt(schemas: Sequence[dict[str, Any]], dialect: str, strict: bool) -> list
     rules = RULES[dialect]
     used: Counter[str] = Counter()
     adapted = []
-    for schema in map(canonical, schemas):
+    for source in map(canonical, schemas):
+        schema = aliased_schema(source) if rules.aliases else source
         reasons: tuple[str, ...] = ()
         if strict and rules.strict:
             try:

@@ -54,8 +54,15 @@ class StrictRules:
 
 @attrs.frozen
 class ProviderRules:
+    """All of a provider's rules.
+
+    Attributes:
+        aliases: It forbids some names of parameters, which go by their aliases.
+    """
+
     plain: PlainRules
     strict: StrictRules | None = None
+    aliases: bool = False
 
 
 def _words(text: str) -> frozenset[str]:
@@ -99,8 +106,8 @@ RULES = {
     "openai-responses": ProviderRules(
         PlainRules(needs_items=True), attrs.evolve(_OPENAI, kept=_OPENAI.kept | _LENGTHS)
     ),
-    "anthropic": ProviderRules(PlainRules(), _ANTHROPIC),
-    # Nova and Llama miss $defs. The model is not known here, so Claude's budget applies to all.
+    "anthropic": ProviderRules(PlainRules(), _ANTHROPIC, aliases=True),
+    # Nova and Llama miss $defs. The model is not known here, so Claude's rules apply to all.
     "bedrock": ProviderRules(
         PlainRules(inline=True),
         attrs.evolve(
@@ -109,6 +116,7 @@ RULES = {
             formats=None,
             bad_patterns=_LOOKAROUND_OR_BACKREFERENCE,
         ),
+        aliases=True,
     ),
     "gemini": ProviderRules(
         PlainRules(
