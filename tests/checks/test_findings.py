@@ -75,6 +75,15 @@ def test_a_good_toolkit_is_clean(run, root):
     assert code == 0 and "2 tools, 0 errors, 0 notes" in text
 
 
+def test_a_parameter_that_goes_by_an_alias_is_only_a_note(run, tmp_path):
+    schema = {"properties": {"$top": {"type": "integer", "description": "How many to list."}}}
+    made = f"SchemaTool('users', 'List the users of the directory, by name.', {schema!r}, print)"
+    path = tmp_path / "odata.py"
+    path.write_text(f"from tool4py import SchemaTool, Toolkit\ntoolkit = Toolkit([{made}])\n")
+    code, text = run("check", path)
+    assert code == 0 and "renamed to _top" in text
+
+
 def test_a_renaming_is_only_a_note(run, shop):
     code, text = run("check", shop("shop"))
     assert code == 0 and "renamed to shop_order" in text and "rare" in text

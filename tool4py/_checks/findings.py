@@ -1,7 +1,6 @@
 """What a provider would refuse in a toolkit, and what a model would find confusing."""
 
 import json
-import re
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -9,8 +8,10 @@ import attrs
 
 from .._dialects import provider_of
 from .._dialects.schemas import adapt
+from .._dialects.schemas.rules import RULES
 from .._params.contract import TypedContract
 from .._params.dumping import dump
+from .._schema.aliases import parameter_aliases
 from .._schema.canonical import canonical
 from .._schema.nodes import children, types_of
 from .._schema.references import resolve_local
@@ -29,7 +30,6 @@ from .heuristics import (
 _MAX_TOOLS = {"openai": 128, "gemini": 512}
 _ITEMS = ("prefixItems", "items")
 _VALUES = ("patternProperties", "additionalProperties")
-_ANTHROPIC_FIELD = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 @attrs.frozen
@@ -112,10 +112,10 @@ def review_for(
         if not allowed_name.fullmatch(tool.name):
             message = f"renamed to {aliases[tool.name]}, as its own name is not allowed"
             yield Finding("renamed", tool.name, message, fails=False, dialect=dialect)
-        for key in tool.contract.schema.get("properties", ()):
-            if dialect == "anthropic" and not _ANTHROPIC_FIELD.fullmatch(key):
-                message = "may be refused: name a field with 1 to 64 of A-Z a-z 0-9 _ . -"
-                yield Finding("refused", tool.name, message, path=key, dialect=dialect)
+        if dialect in RULES and RULES[dialect].aliases:
+            for key, alias in parameter_aliases(canonical(tool.contract.schema)).items():
+                message = f"renamed to {alias}, as its own name is not allowed"
+                yield Finding("renamed", tool.name, message, fails=False, path=key, dialect=dialect)
     if not strict:
         return
     # Which unlisted tools will share a request's strict budget is not known.

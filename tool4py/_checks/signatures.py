@@ -7,6 +7,8 @@ from typing import Any
 import attrs
 
 from .._dialects import write_tools
+from .._dialects.schemas.aliased import aliased_schema
+from .._dialects.schemas.rules import RULES
 from .._errors import DefinitionError
 from .._params.dumping import dump
 from .._schema.canonical import canonical
@@ -78,9 +80,12 @@ def written_like(
     written = read_saved(dump(write_tools(tools, aliases, saved.dialect, saved.strict))).tools
     if not saved.strict:
         return written
+    schemas = [canonical(dump(tool.contract.schema)) for tool in tools]
+    if RULES[saved.dialect].aliases:
+        schemas = list(map(aliased_schema, schemas))
     return {
-        name: attrs.evolve(each, fallback=_null_for_absent(canonical(dump(tool.contract.schema))))
-        for tool, (name, each) in zip(tools, written.items(), strict=True)
+        name: attrs.evolve(each, fallback=_null_for_absent(schema))
+        for schema, (name, each) in zip(schemas, written.items(), strict=True)
     }
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import Dialect, Image, Text, assemble, read_calls
+from .. import Dialect, assemble, read_calls
 from ..extend import apply_stop_reason
 from ._incomplete import is_incomplete
-from ._messages import Json, as_base64, as_object, encodable, safe_name, unique_id
+from ._messages import Json, as_object, encodable, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
 from ._sdk_model import SdkModel, as_json, read_stream, without_forced_choice
 
@@ -38,19 +38,6 @@ class Anthropic(SdkModel):
     _sdk_name = "anthropic"
     _token_limit_reason = "max_tokens"
     _binds_thinking = False
-
-    def user_message(self, content: Sequence[Text | Image], /) -> Any:
-        # The API refuses blank text, and a message with nothing in it.
-        """Write a user message in the provider's format.
-
-        Args:
-            content: The message's text and images, in order.
-
-        Returns:
-            The message, made of JSON values.
-        """
-        blocks = [block for block in content if isinstance(block, Image) or block.text.strip()]
-        return encodable({"role": "user", "content": list(map(_part, blocks or [Text("(empty)")]))})
 
     async def complete(
         self, instructions: str, messages: Sequence[Any], tools: list[Any], emit: Emit, /
@@ -152,13 +139,6 @@ class Anthropic(SdkModel):
             for event in _events(block):
                 await emit(event)
         return message
-
-
-def _part(block: Text | Image) -> Json:
-    if isinstance(block, Text):
-        return {"type": "text", "text": block.text}
-    source = {"type": "base64", "media_type": block.media_type, "data": as_base64(block)}
-    return {"type": "image", "source": source}
 
 
 def _dropping_stale_thinking(request: Json, client: Any) -> Json:

@@ -1,12 +1,9 @@
 """Making the parts of a message safe to send, and to send again with each later request."""
 
-import base64
 import json
 import re
 import secrets
 from typing import Any
-
-from .. import Image
 
 Json = dict[str, Any]
 
@@ -50,11 +47,3 @@ def encodable(value: Any) -> Any:
     """A copy that UTF-8 can carry: surrogates that deltas split are joined, lone ones replaced."""
     text = json.dumps(value, ensure_ascii=False)
     return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
-
-
-def as_base64(image: Image) -> str:
-    return base64.b64encode(image.data).decode()
-
-
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{as_base64(image)}"

@@ -4,10 +4,10 @@ import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
-from .. import Dialect, Image, Text, ToolCall, assemble, read_calls
+from .. import Dialect, ToolCall, assemble, read_calls
 from ..extend import apply_stop_reason, read_stop_reason
 from ._incomplete import holds_a_call, is_incomplete
-from ._messages import Json, data_url, encodable, safe_arguments, safe_name, unique_id
+from ._messages import Json, encodable, safe_arguments, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
 from ._sdk_model import SdkModel, as_json, read_stream, without_forced_choice
 
@@ -29,20 +29,6 @@ class OpenAIChat(SdkModel):
     dialect: Dialect | str = "openai"
     _sdk_name = "openai"
     _token_limit_reason = "length"
-
-    def user_message(self, content: Sequence[Text | Image], /) -> Any:
-        """Write a user message in the provider's format.
-
-        Args:
-            content: The message's text and images, in order.
-
-        Returns:
-            The message, made of JSON values.
-        """
-        texts = [block.text for block in content if isinstance(block, Text)]
-        # Servers for text-only models may accept only a string.
-        parts = "\n".join(texts) if len(texts) == len(content) else list(map(_part, content))
-        return encodable({"role": "user", "content": parts})
 
     async def complete(
         self, instructions: str, messages: Sequence[Any], tools: list[Any], emit: Emit, /
@@ -111,12 +97,6 @@ class OpenAIChat(SdkModel):
         for event in _events(response["choices"][0].get("message") or {}):
             await emit(event)
         return response
-
-
-def _part(block: Text | Image) -> Json:
-    if isinstance(block, Text):
-        return {"type": "text", "text": block.text}
-    return {"type": "image_url", "image_url": {"url": data_url(block)}}
 
 
 def _follows_results(messages: Sequence[Any]) -> bool:

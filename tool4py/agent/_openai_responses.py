@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import Dialect, Image, Text, assemble, read_calls
+from .. import Dialect, assemble, read_calls
 from ..extend import apply_stop_reason, read_stop_reason
 from ._incomplete import holds_a_call, is_incomplete
-from ._messages import Json, data_url, encodable, safe_arguments, safe_name, unique_id
+from ._messages import Json, encodable, safe_arguments, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
 from ._sdk_model import SdkModel, as_json, read_stream, without_forced_choice
 
@@ -37,17 +37,6 @@ class OpenAIResponses(SdkModel):
     dialect: Dialect | str = "openai-responses"
     _sdk_name = "openai"
     _token_limit_reason = "max_output_tokens"
-
-    def user_message(self, content: Sequence[Text | Image], /) -> Any:
-        """Write a user message in the provider's format.
-
-        Args:
-            content: The message's text and images, in order.
-
-        Returns:
-            The message, made of JSON values.
-        """
-        return encodable({"role": "user", "content": list(map(_part, content))})
 
     async def complete(
         self, instructions: str, messages: Sequence[Any], tools: list[Any], emit: Emit, /
@@ -121,12 +110,6 @@ class OpenAIResponses(SdkModel):
             for event in _events(response.get("output") or []):
                 await emit(event)
         return response
-
-
-def _part(block: Text | Image) -> Json:
-    if isinstance(block, Text):
-        return {"type": "input_text", "text": block.text}
-    return {"type": "input_image", "image_url": data_url(block), "detail": "auto"}
 
 
 class _StreamEvents:

@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from .. import DefinitionError
-from ..extend import is_good_stop, require
-from ._messages import Json
+from .. import Audio, DefinitionError, Dialect, File, Image, Text
+from ..extend import is_good_stop, require, write_user_message
+from ._messages import Json, encodable
 from ._model import Emit, Event
 
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
@@ -17,6 +17,7 @@ _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
 class SdkModel:
     """A model behind one of the official SDKs."""
 
+    dialect: Dialect | str
     _sdk_name: str
     _token_limit_reason: str
 
@@ -81,6 +82,20 @@ class SdkModel:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._model!r})"
+
+    def user_message(self, content: Sequence[Text | Image | Audio | File], /) -> Any:
+        """Write a user message in the provider's format.
+
+        Args:
+            content: The message's text and attachments, in order.
+
+        Returns:
+            The message, made of JSON values.
+
+        Raises:
+            DefinitionError: The provider does not take an attachment, or not one so large.
+        """
+        return encodable(write_user_message(content, self.dialect))
 
     def _is_official(self, base_url: str) -> bool:
         url = urlsplit(base_url)
