@@ -7,8 +7,8 @@ package of yours can do.
   `Dependency`, `dependencies_of`, and the four kinds of `Outcome`.
 - To hide a tool's own secrets: `declare_secrets` and `redact`.
 - To serve a conversation from a new fork at each request: `ConversationState`.
-- To work with a toolkit and its results: `find_tool`, `fork_for_caller`, `success`, `failure`,
-  `truncate` and `CALLER_CANCELLED`.
+- To work with a toolkit and its results: `find_tool`, `locked_groups`, `fork_for_caller`,
+  `success`, `failure`, `truncate` and `CALLER_CANCELLED`.
 - To judge how a response ended: `read_stop_reason`, `is_good_stop`, `is_token_limit` and
   `apply_stop_reason`.
 - To cross between threads and event loops: `blocking`, `run_in_thread`, `run_on_asyncio` and
@@ -30,6 +30,7 @@ from ._toolkit.integration import (
     dependencies_of,
     find_tool,
     fork_for_caller,
+    locked_groups,
     redact,
     run_remote_call,
     truncate,
@@ -61,6 +62,7 @@ __all__ = [
     "fork_for_caller",
     "is_good_stop",
     "is_token_limit",
+    "locked_groups",
     "private_output",
     "read_stop_reason",
     "redact",

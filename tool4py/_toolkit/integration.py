@@ -84,6 +84,19 @@ def find_tool(toolkit: Toolkit, name: str) -> ToolInfo | None:
     return describe(state, entry)
 
 
+def locked_groups(toolkit: Toolkit) -> frozenset[str]:
+    """Find the groups that only the host may switch on and off.
+
+    Args:
+        toolkit: The toolkit to look in.
+
+    Returns:
+        The names of the groups and skills that were added with ``locked=True``, active or not.
+    """
+    groups = state_of(toolkit).registry.groups
+    return frozenset(name for name, group in groups.items() if group.locked)
+
+
 def dependencies_of(toolkit: Toolkit, name: str) -> list[Dependency]:
     """List what a tool takes from outside, so that a worker can tell its callers.
 
