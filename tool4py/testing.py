@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from . import Dialect, Image, Text, ToolCall
+from . import Audio, Dialect, File, Image, Text, ToolCall
 from .agent import Completion, Event, Usage
 
 __all__ = ["Request", "ScriptedModel"]
@@ -33,7 +33,9 @@ class ScriptedModel:
     """A model that answers each request with the next turn of its script.
 
     Args:
-        turns: Each is text, a `ToolCall`, a list of those, or an exception to raise.
+        turns: Each is text, a `ToolCall`, a list of those, or an exception to raise. For a stop
+            reason or usage, give a `Completion`; if its messages are empty, they are written from
+            its text and calls. A typed answer is ``ToolCall("final_answer", {...})``.
 
     Attributes:
         requests: Every request so far.
@@ -51,15 +53,17 @@ class ScriptedModel:
 
     dialect: Dialect | str = "openai"
 
-    def __init__(self, *turns: str | ToolCall | Sequence[str | ToolCall] | Exception) -> None:
+    def __init__(
+        self, *turns: str | ToolCall | Sequence[str | ToolCall] | Completion | Exception
+    ) -> None:
         self.requests: list[Request] = []
         self._turns = turns
 
-    def user_message(self, content: Sequence[Text | Image], /) -> Any:
+    def user_message(self, content: Sequence[Text | Image | File | Audio], /) -> Any:
         """Write a user message in the ``openai`` dialect.
 
         Args:
-            content: The message's text and images, in order.
+            content: The message's blocks, in order.
 
         Returns:
             The message, made of JSON values.
@@ -97,7 +101,11 @@ class ScriptedModel:
         turn = self._turns[number - 1]
         if isinstance(turn, Exception):
             raise turn
-        parts = [turn] if isinstance(turn, str | ToolCall) else turn
+        parts: Sequence[str | ToolCall]
+        if isinstance(turn, Completion):
+            parts = [turn.text, *turn.calls] if turn.text else turn.calls
+        else:
+            parts = [turn] if isinstance(turn, str | ToolCall) else turn
         texts = [part for part in parts if isinstance(part, str)]
         calls = [
             attrs.evolve(part, id=part.id or f"call_{len(messages)}_{position}")
@@ -109,13 +117,21 @@ class ScriptedModel:
         message: dict[str, Any] = {"role": "assistant", "content": "".join(texts)}
         if calls:
             message["tool_calls"] = list(map(_tool_call, calls))
+        if isinstance(turn, Completion):
+            return turn if turn.messages else attrs.evolve(turn, messages=[message], calls=calls)
         return Completion(messages=[message], text=message["content"], calls=calls, usage=Usage())
 
 
-def _part(block: Text | Image) -> dict[str, Any]:
+def _part(block: Text | Image | File | Audio) -> dict[str, Any]:
     if isinstance(block, Text):
         return {"type": "text", "text": _encodable(block.text)}
-    url = f"data:{block.media_type};base64,{base64.b64encode(block.data).decode()}"
+    data = base64.b64encode(block.data).decode()
+    if isinstance(block, Audio):
+        kind = "mp3" if block.media_type == "audio/mpeg" else block.media_type.rpartition("/")[2]
+        return {"type": "input_audio", "input_audio": {"data": data, "format": kind}}
+    url = f"data:{block.media_type};base64,{data}"
+    if isinstance(block, File):
+        return {"type": "file", "file": {"filename": block.name, "file_data": url}}
     return {"type": "image_url", "image_url": {"url": url}}
 
 

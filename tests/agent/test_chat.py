@@ -5,7 +5,7 @@ import pytest
 
 from tool4py import Emitter, Suspend, ToolCall, Toolkit, injected, tool
 from tool4py._cli import chat
-from tool4py.agent import Agent
+from tool4py.agent import Agent, Completion, Usage
 from tool4py.testing import ScriptedModel
 
 PAY = ToolCall("pay", {"cents": 5})
@@ -82,3 +82,10 @@ def test_the_key_comes_from_the_named_variable(monkeypatch):
     monkeypatch.delenv("MY_KEY")
     with pytest.raises(chat.UsageError, match="--key-env"):
         chat._model(options)
+
+
+def test_an_incomplete_reply_is_shown_as_such(talk):
+    cut = Completion(messages=[], text="The fir", calls=[], usage=Usage(), stop_reason="length")
+    _, out, _ = talk("a\nb\n", cut, "<tool_call>pay")
+    assert "The fir\n[the reply is incomplete; stop reason: length]\n" in out
+    assert "<tool_call>pay\n[the reply is incomplete]\n" in out

@@ -1,20 +1,23 @@
-"""Version 1 of the saved session.
+"""Each version of the saved session.
 
 The files in fixtures/ stand for what users have stored, and are never regenerated or edited. If
 one fails, mend the reader. A new version gets new files beside them.
 
-Each has a finished exchange, then a batch of three calls: a picture, a refusal, and a payment
-that waits for approval.
+Each of version 1 has a finished exchange, then a batch of three calls: a picture, a refusal, and a
+payment that waits for approval. The one of version 2 went on while a payment waited, and has a
+typed answer.
 """
 
 import base64
 import json
 from pathlib import Path
 
+import attrs
 import pytest
 
-from tool4py import Image, Skill, Toolkit, tool
+from tool4py import Image, Skill, ToolCall, Toolkit, tool
 from tool4py.agent import Agent, Anthropic, OpenAIChat, OpenAIResponses, Usage
+from tool4py.testing import ScriptedModel
 
 FIXTURES = Path(__file__).with_name("fixtures")
 MODELS = {"openai": OpenAIChat, "openai-responses": OpenAIResponses, "anthropic": Anthropic}
@@ -70,7 +73,9 @@ def test_a_format_1_session_is_restored_whole(dialect, provider):
     assert (waiting.kind, waiting.data) == ("approval", {"cents": 5})
     assert (waiting.call.name, waiting.call.id) == ("pay", "c3")
     again = json.loads(session.dump())
-    assert {name: again[name] for name in saved} == saved
+    upgraded = saved | {"version": 2, "usage": saved["usage"] | {"cached_tokens": 0}}
+    assert {name: again[name] for name in saved} == upgraded
+    assert again["inactive"] == ["news"]
 
 
 @pytest.mark.parametrize(
@@ -106,3 +111,36 @@ def test_a_format_1_session_resumes_with_the_same_keys(dialect, key, provider):
         assert part in answers
     # With another key, a copy would repeat what a copy under an earlier release has done.
     assert [event.call.key for event in events if event.kind == "tool_start"] == [key]
+
+
+@attrs.frozen
+class Receipt:
+    paid: bool
+
+
+def test_a_format_2_session_is_restored_whole_and_goes_on():
+    text = (FIXTURES / "session-2-openai.json").read_text("utf-8")
+    model = ScriptedModel(ToolCall("final_answer", {"paid": True}))
+    clerk = attrs.evolve(agent("openai", "http://127.0.0.1"), model=model, on_suspend="continue")
+    assert json.loads(clerk.restore(text).dump()) == json.loads(text)
+
+    ticket = clerk.toolkit.sync.call("pay", {"cents": 5}).suspension.ticket
+    session = clerk.restore(text.replace(clerk.restore(text).pending[0].ticket, ticket))
+    assert session.toolkit.active == ("post",)
+    assert session.usage == Usage(input_tokens=30, output_tokens=7, cached_tokens=20)
+    reply = session.sync.resume(output=Receipt)
+    assert (reply.status, reply.stop_reason, reply.output) == ("done", "tool_calls", Receipt(False))
+    assert model.requests == []
+
+    session.toolkit.sync.approve(ticket)
+    assert session.sync.resume().output == Receipt(True)
+    assert model.requests[0].messages[-1]["content"] == "Paid 5."
+
+
+@pytest.mark.parametrize("dialect", MODELS)
+def test_a_format_1_session_leaves_locked_groups_to_the_fork(dialect, provider):
+    clerk = agent(dialect, provider.url)
+    fork = clerk.toolkit.fork()
+    fork.add_group("post", "Now locked.", active=False, locked=True, replace=True)
+    fork.add_group("admin", "Given since.", locked=True)
+    assert clerk.restore(read(dialect), toolkit=fork).toolkit.active == ("admin",)

@@ -99,7 +99,7 @@ def test_a_dump_survives_a_round_trip_and_a_removed_group():
 
 @pytest.mark.parametrize(
     ("change", "said"),
-    [({"version": 2}, "upgrade"), ({"dialect": "anthropic"}, "same API"), ({"usage": 1}, "dump")],
+    [({"version": 3}, "upgrade"), ({"dialect": "anthropic"}, "same API"), ({"usage": 1}, "dump")],
 )
 def test_an_incompatible_dump_is_refused(change, said):
     saved = json.loads(agent().session().dump())
@@ -140,7 +140,9 @@ def test_stored_values_are_not_coerced():
     assert json.loads(agent().restore(json.dumps(saved)).dump()) == saved
 
 
-@pytest.mark.parametrize("key", ["messages", "asking", "results", "branch", "steps", "active"])
+@pytest.mark.parametrize(
+    "key", ["messages", "asking", "results", "branch", "steps", "active", "inactive", "waiting"]
+)
 def test_a_dump_that_lacks_a_key_is_refused(key):
     saved = json.loads(agent().session().dump())
     del saved[key]

@@ -3,11 +3,14 @@ import attrs
 import pytest
 
 from tool4py import (
+    Audio,
     DefinitionError,
     Emitter,
+    File,
     Image,
     Skill,
     Suspend,
+    Text,
     TicketError,
     ToolCall,
     Toolkit,
@@ -208,3 +211,30 @@ async def test_missing_context_leaves_a_whole_history():
     with pytest.raises(DefinitionError):
         await session.send("go")
     assert ["did not run" in answer for answer in answers(session.messages)] == [True, True]
+
+
+async def test_attachments_follow_the_text_in_order():
+    session, _ = start("Ok.")
+    blocks = [File(b"%PDF", "application/pdf", "a.pdf"), Text("And:"), Audio(b"RIFF")]
+    await session.send("Read.", attachments=iter(blocks), images=[Image(b"x")])
+    parts = session.messages[0]["content"]
+    assert [part["type"] for part in parts] == ["text", "image_url", "file", "text", "input_audio"]
+    assert (parts[2]["file"]["filename"], parts[4]["input_audio"]["format"]) == ("a.pdf", "wav")
+
+
+@pytest.mark.parametrize("attachments", [["a.pdf"], File(b"x"), [Text(" ")]])
+async def test_wrong_attachments_are_refused(attachments):
+    with pytest.raises(DefinitionError, match="attachment"):
+        await start()[0].send("", attachments=attachments)
+
+
+async def test_an_attachment_that_the_model_refuses_changes_nothing():
+    def refuse(content):
+        raise DefinitionError("no sound")
+
+    session, model = start("Hi.")
+    await session.send("Hi")
+    before, model.user_message = session.dump(), refuse
+    with pytest.raises(DefinitionError, match="no sound"):
+        await session.send("Listen.", attachments=[Audio(b"x")], output=int)
+    assert session.dump() == before

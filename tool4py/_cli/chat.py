@@ -68,6 +68,9 @@ def chat(options: Namespace, echo: Echo) -> int:
         terminal.end_line()
         if reply.status == "max_steps":
             terminal.line(f"[stopped at --max-steps {options.max_steps}]")
+        elif reply.status == "incomplete":
+            reason = f"; stop reason: {reply.stop_reason}" if reply.stop_reason else ""
+            terminal.line(f"[the reply is incomplete{reason}]")
     return int(failed)
 
 
@@ -123,8 +126,8 @@ class _Terminal:
         return line.strip() if line else None
 
     def finish(self, session: "Session", reply: "Reply") -> "Reply":
-        """Ask about every ticket until the session is no longer suspended."""
-        while reply.status == "suspended":
+        """Ask about every ticket until the session waits for none."""
+        while reply.pending:
             for waiting in reply.pending:
                 self._settle(session, waiting)
             reply = session.sync.resume(on_event=self.show)
@@ -141,6 +144,8 @@ class _Terminal:
                 raise
             if reply.status == "done":
                 toolkit.resume(ticket, reply.text)
+            elif reply.status == "incomplete":
+                toolkit.deny(ticket, "The agent's answer is incomplete, after part of the task.")
             else:
                 toolkit.deny(ticket, "The agent ran out of steps after part of the task.")
             return

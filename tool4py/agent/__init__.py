@@ -5,7 +5,8 @@ from ._anthropic import Anthropic
 from ._model import Completion, Event, Model, Usage
 from ._openai_chat import OpenAIChat
 from ._openai_responses import OpenAIResponses
-from ._session import Reply, Session
+from ._reply import Reply
+from ._session import Session
 
 __all__ = [
     "Agent",

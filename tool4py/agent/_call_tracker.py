@@ -1,7 +1,7 @@
 """Tracking a batch of calls, to emit its events and to keep its results after a cancellation."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -30,6 +30,11 @@ def as_emit(on_event: OnEvent | None) -> Emit:
     return emit
 
 
+def not_started(calls: Sequence[ToolCall]) -> list[ToolResult]:
+    """The results of calls that are cancelled before any has started."""
+    return [failure(call, _NOT_STARTED) for call in calls]
+
+
 @attrs.define
 class _RunningBatch:
     emit: Emit
@@ -52,15 +57,45 @@ class CallTracker(Hook):
         self._batch: _RunningBatch | None = None
 
     async def run(
-        self, toolkit: Toolkit, calls: Sequence[ToolCall], emit: Emit, results: list[ToolResult]
+        self,
+        toolkit: Toolkit,
+        calls: Sequence[ToolCall],
+        emit: Emit,
+        results: list[ToolResult],
+        decided: Mapping[int, ToolResult],
+        repeats: Mapping[int, int],
     ) -> None:
-        """Run calls. However that ends, `results` gets one for each."""
+        """Run calls. However that ends, `results` gets one for each.
+
+        Args:
+            decided: By position, the results of the calls that are not to run.
+            repeats: By position, the earlier call whose ticket a call shares if that one suspends.
+        """
         calls = [attrs.evolve(call) for call in calls]
-        self._batch = batch = _RunningBatch(emit, {id(c): failure(c, _NOT_STARTED) for c in calls})
+        so_far = {id(r.call): decided.get(n, r) for n, r in enumerate(not_started(calls))}
+        self._batch = batch = _RunningBatch(emit, so_far)
+        queue: list[ToolCall] = []
+
+        async def run_queue() -> None:
+            if queue:
+                so_far.update(zip(map(id, queue), await toolkit.call_many(queue), strict=True))
+                queue.clear()
+
         try:
             for call in calls:
                 await emit(Event("tool_start", call=call))
-            results[:] = await toolkit.call_many(calls)
+            for position, call in enumerate(calls):
+                result = decided.get(position)
+                if result is None and position in repeats:
+                    await run_queue()
+                    if (first := so_far[id(calls[repeats[position]])]).status == "suspended":
+                        so_far[id(call)] = result = attrs.evolve(first, call=call)
+                if result is None:
+                    queue.append(call)
+                else:
+                    await batch.report(Event("result", call=call, result=result))
+            await run_queue()
+            results[:] = [so_far[id(call)] for call in calls]
         except BaseException:
             partial = [attrs.evolve(batch.results[id(call)], call=call) for call in calls]
             results[:] = [truncate(toolkit, result) for result in partial]

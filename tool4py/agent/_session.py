@@ -1,52 +1,26 @@
-"""`Session`: one conversation, and its loop of requests and calls."""
+"""`Session`: one conversation, as its host sees it."""
 
 import contextlib
 import copy
+import functools
 import threading
-from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager
+from typing import Any
 
-import attrs
-
-from .. import DefinitionError, Image, Suspension, Text, TicketError, ToolCall, Toolkit
+from .. import Audio, DefinitionError, File, Image, Suspension, Text, Toolkit
 from ..extend import blocking, find_tool, fork_for_caller
-from ._call_tracker import CallTracker, OnEvent, as_emit
-from ._history import History, Status
-from ._model import Emit, Event, Model, Usage
+from ._call_tracker import OnEvent, as_emit
+from ._groups import inactive_names, restore_groups
+from ._history import History
+from ._loop import AgentSettings, Loop
+from ._model import Emit, Event, Usage, for_client
+from ._output import AnswerReader
+from ._reply import Output, OutputType, Reply
 from ._session_format import SavedSession, read_session, write_session
+from ._stream import EventStream, open_stream
 
-
-class AgentSettings(Protocol):
-    """What a session reads of its `Agent`."""
-
-    @property
-    def model(self) -> Model: ...
-    @property
-    def toolkit(self) -> Toolkit: ...
-    @property
-    def instructions(self) -> str: ...
-    @property
-    def max_steps(self) -> int: ...
-    @property
-    def strict(self) -> bool: ...
-
-
-@attrs.frozen(kw_only=True)
-class Reply:
-    """The result of `Session.send` or `Session.resume`.
-
-    Attributes:
-        text: What the model said last.
-        status: ``done`` if that is its final answer, ``suspended`` if a call waits for the host,
-            or ``max_steps`` if the agent's limit on requests was reached.
-        pending: The calls that a suspended session waits for.
-        usage: The tokens of this `send` or `resume`.
-    """
-
-    text: str
-    status: Status
-    pending: list[Suspension]
-    usage: Usage
+Block = Text | Image | File | Audio
 
 
 class Session:
@@ -57,16 +31,21 @@ class Session:
     """
 
     def __init__(
-        self, *, _agent: AgentSettings, _toolkit: Toolkit, _saved: SavedSession | None = None
+        self,
+        *,
+        _agent: AgentSettings,
+        _toolkit: Toolkit,
+        _saved: SavedSession | None = None,
+        _keep_locked: bool = False,
     ) -> None:
         self._agent = _agent
-        self._tracker = CallTracker()
         self._running = threading.Lock()
         self._history = _saved.history if _saved else History(_agent.model.dialect)
-        self._may_have_copies = _saved is not None
-        self.toolkit = _toolkit.fork(hooks=[self._tracker])
+        self._loop = Loop(_agent, self._history, may_have_copies=_saved is not None)
+        self._active_at_start = _toolkit.active
+        self.toolkit = _toolkit.fork(hooks=[self._loop.tracker])
         if _saved is not None:
-            self._activate_only(_saved.active)
+            restore_groups(self.toolkit, _saved, _keep_locked)
 
     @property
     def sync(self) -> "BlockingSession":
@@ -89,23 +68,33 @@ class Session:
         return self._history.usage
 
     async def send(
-        self, text: str, *, images: Iterable[Image] = (), on_event: OnEvent | None = None
-    ) -> Reply:
+        self,
+        text: str,
+        *,
+        attachments: Iterable[Block] = (),
+        images: Iterable[Image] = (),
+        output: OutputType[Output] = None,
+        on_event: OnEvent | None = None,
+    ) -> Reply[Output]:
         """Send a user message, and run the model's calls until it answers or has to stop.
 
         After an error or a cancellation the message stays in the history, and `resume` continues.
 
         Args:
-            text: The message. It may be empty if there are images.
-            images: Pictures to send with it.
+            text: The message. It may be empty if there are attachments.
+            attachments: `Text`, `Image`, `File` and `Audio` blocks to send after the text.
+            images: Pictures to send. They come before `attachments`, which takes them too.
+            output: The type of the answer: a class that can be a tool's parameters, or any type
+                that can be a field, such as ``list[int]``. The answer is in `Reply.output`.
             on_event: A ``def`` or ``async def`` that is given each `Event`.
 
         Returns:
             The reply. Its `status` says whether the model has finished.
 
         Raises:
-            DefinitionError: The message is empty, a ticket is not settled, or the session is
-                already running. Nothing is sent.
+            DefinitionError: The message is empty, the model cannot take an attachment, `output`
+                cannot be described, the session is suspended on a ticket that is not settled, or
+                it is already running. Nothing is sent.
             TicketError: The store or the scope is not the one that has the session's tickets.
 
         Example:
@@ -116,40 +105,28 @@ class Session:
             >>> session.sync.send("Hi").text
             'Hello.'
         """
-        if not isinstance(text, str):
-            raise DefinitionError(f"send() takes text, not {type(text).__name__}")
-        images = list(images)
-        if not all(isinstance(image, Image) for image in images):
-            raise DefinitionError("images= takes Image objects, such as Image(path.read_bytes())")
-        if not (text.strip() or images):
-            raise DefinitionError(
-                "send() needs text or an image; to continue without one, call resume()"
-            )
-        content: list[Text | Image] = [Text(text), *images] if text.strip() else [*images]
-        emit = as_emit(on_event)
-        with self._exclusive():
-            await self._collect_tickets(emit)
-            if self.pending:
-                names = ", ".join(waiting.call.name for waiting in self.pending)
-                raise DefinitionError(
-                    f"the session is suspended on {names}; first settle or deny each of "
-                    "session.pending on session.toolkit"
-                )
-            self._history.add_user_message(self._agent.model.user_message(content))
-            return await self._loop(emit)
+        content = _content(text, images, attachments)
+        return await self._run(content, output, _without_usage(on_event))
 
-    async def resume(self, *, on_event: OnEvent | None = None) -> Reply:
-        """Continue after a suspension, `max_steps`, an error or a cancellation.
+    async def resume(
+        self, *, output: OutputType[Output] = None, on_event: OnEvent | None = None
+    ) -> Reply[Output]:
+        """Continue after a reply that is not ``done``, a settled ticket, an error or a cancel.
+
+        After an ``incomplete`` turn that made no call, that turn is dropped and asked for again.
 
         Args:
+            output: The type that `send` was given. A dump cannot hold it, so a restored session
+                must be given it again.
             on_event: A ``def`` or ``async def`` that is given each `Event`.
 
         Returns:
-            The reply. This method settles no ticket, so while one waits the reply is
-            ``suspended`` again.
+            The reply. This method settles no ticket, so while a suspended session waits the
+            reply is ``suspended`` again.
 
         Raises:
-            DefinitionError: The session is already running.
+            DefinitionError: The session is already running, or `output` is missing or is not
+                the type that the last message asked for.
             TicketError: The store or the scope is not the one that has the session's tickets.
 
         Example:
@@ -166,13 +143,58 @@ class Session:
             >>> session.sync.resume().text
             'Done.'
         """
-        emit = as_emit(on_event)
-        with self._exclusive():
-            await self._collect_tickets(emit)
-            return await self._loop(emit)
+        return await self._run(None, output, _without_usage(on_event))
+
+    def stream(
+        self,
+        text: str | None = None,
+        *,
+        attachments: Iterable[Block] = (),
+        images: Iterable[Image] = (),
+        output: OutputType[Output] = None,
+        on_event: OnEvent | None = None,
+    ) -> AbstractAsyncContextManager[EventStream[Output]]:
+        """Do what `send` does, or with no message what `resume` does, and iterate over the events.
+
+        The session waits at each event until the next one is asked for. Leaving the block early
+        cancels the rest, and `resume` continues from there.
+
+        Args:
+            text: The message. Leave it out, and the attachments too, to resume.
+            attachments: As in `send`.
+            images: As in `send`.
+            output: As in `send` and `resume`.
+            on_event: As in `send`. It is given each event but ``usage``, before the loop is.
+
+        Returns:
+            An async context manager. Its value gives each `Event` to ``async for``, with a
+            ``usage`` event after each request, and then has the `Reply` in ``reply``.
+
+        Raises:
+            DefinitionError: As in `send` and `resume`.
+            TicketError: As in `send` and `resume`.
+
+        Example:
+            >>> import anyio
+            >>> from tool4py import Toolkit
+            >>> from tool4py.agent import Agent
+            >>> from tool4py.testing import ScriptedModel
+            >>> async def main():
+            ...     session = Agent(ScriptedModel("Hello."), Toolkit()).session()
+            ...     async with session.stream("Hi") as events:
+            ...         print([event.kind async for event in events], events.reply.text)
+            >>> anyio.run(main)
+            ['text', 'usage'] Hello.
+        """
+        images, attachments = _listed(images, "images"), _listed(attachments, "attachments")
+        content = None
+        if text is not None or images or attachments:
+            content = _content("" if text is None else text, images, attachments)
+        run = functools.partial(self._run, content, output)
+        return open_stream(run, _without_usage(on_event))
 
     def dump(self) -> str:
-        """Save the conversation and its active groups.
+        """Save the conversation, and which of its groups are active.
 
         Returns:
             JSON text for `Agent.restore`. It includes the tickets of any pending calls.
@@ -181,8 +203,9 @@ class Session:
             DefinitionError: The session is running.
         """
         with self._exclusive():
-            self._may_have_copies = True
-            return write_session(SavedSession(self._history, self.toolkit.active))
+            self._loop.may_have_copies = True
+            inactive = inactive_names(self.toolkit, self._active_at_start)
+            return write_session(SavedSession(self._history, self.toolkit.active, inactive))
 
     def sub_session(self, waiting: Suspension) -> "Session":
         """Restore the session of a sub-agent that has suspended.
@@ -193,27 +216,27 @@ class Session:
             waiting: One of `pending`, of the kind ``agent``.
 
         Returns:
-            The sub-agent's session, with this one's context and scope.
+            The sub-agent's session, with this one's context and scope, or on the toolkit that
+            the ``toolkit_for`` of `Agent.as_tool` gives.
 
         Raises:
             DefinitionError: The suspension is not a sub-agent's.
         """
         info = find_tool(self.toolkit, waiting.call.name)
-        agent: AgentSettings | None = getattr(info and info.tool, "sub_agent", None)
+        tool = info and info.tool
+        agent: AgentSettings | None = getattr(tool, "sub_agent", None)
         if waiting.kind != "agent" or agent is None:
             raise DefinitionError(
                 f"the call to {waiting.call.name!r} is not a sub-agent's; "
                 "pass sub_session() a suspension of the kind 'agent'"
             )
-        saved = read_session(waiting.data["session"], agent.model.dialect)
-        toolkit = fork_for_caller(agent.toolkit, self.toolkit)
-        return Session(_agent=agent, _toolkit=toolkit, _saved=saved)
-
-    def _activate_only(self, names: Iterable[str]) -> None:
-        self.toolkit.deactivate(*self.toolkit.active)
-        for name in names:
-            with contextlib.suppress(DefinitionError):  # The program no longer has it.
-                self.toolkit.activate(name)
+        toolkit_for = getattr(tool, "toolkit_for", None)
+        return Session(
+            _agent=agent,
+            _toolkit=sub_agent_toolkit(agent, toolkit_for, self.toolkit),
+            _saved=read_session(waiting.data["session"], agent.model.dialect),
+            _keep_locked=toolkit_for is not None,
+        )
 
     @contextlib.contextmanager
     def _exclusive(self) -> Iterator[None]:
@@ -224,63 +247,30 @@ class Session:
         finally:
             self._running.release()
 
-    async def _collect_tickets(self, emit: Emit) -> None:
-        """Replace each suspended result with the current result of its ticket."""
-        results = self._history.results
-        try:
-            for position, old in enumerate(results):
-                if old.suspension and old.status == "suspended":
-                    new = await self.toolkit.result(old.suspension.ticket)
-                    results[position] = new = attrs.evolve(new, call=old.call)
-                    if new.status != "suspended":
-                        await emit(Event("result", call=old.call, result=new))
-        except TicketError as error:
-            raise TicketError(
-                "a ticket of this session is not in the store; restore it with the same scope, "
-                "on a toolkit with the same store=, before the ticket is pruned"
-            ) from error
-        finally:
-            self._history.close_turn()
+    async def _run(
+        self,
+        content: list[Block] | None,
+        output: object,
+        listener: Emit,
+        on_start: Callable[[], Awaitable[None]] | None = None,
+    ) -> Reply[Any]:
+        """Send `content`, or resume if it is `None`. `on_start` is awaited once it is accepted."""
 
-    async def _loop(self, emit: Emit) -> Reply:
-        history, usage = self._history, Usage()
-        for _ in range(self._agent.max_steps):
-            if history.done or history.pending:
-                break
-            usage += await self._step(emit)
-        return Reply(text=history.text, status=history.status, pending=history.pending, usage=usage)
+        async def emit(event: Event) -> None:
+            await listener(for_client(event, self.toolkit))
 
-    async def _step(self, emit: Emit) -> Usage:
-        agent, history, toolkit = self._agent, self._history, self.toolkit
-        instructions = "\n\n".join(filter(None, [agent.instructions, toolkit.instructions()]))
-        tools = toolkit.schemas(history.dialect, strict=agent.strict)
-        completion = await agent.model.complete(instructions, [*history.messages], tools, emit)
-        history.text = completion.text
-        history.usage += completion.usage
-        history.steps += 1
-        if not completion.calls:
-            history.messages += completion.messages
-            history.done = True
-            return completion.usage
-        calls = self._with_keys(completion.calls) if self._may_have_copies else completion.calls
-        history.open_turn = completion.messages
-        try:
-            await self._tracker.run(toolkit, calls, emit, history.results)
-        finally:
-            history.close_turn()
-        return completion.usage
-
-    def _with_keys(self, calls: list[ToolCall]) -> list[ToolCall]:
-        """Add keys, so that copies of a saved session make each call once between them.
-
-        Each key costs a stored record, so a call that is safe to repeat gets none.
-        """
-        keyed = []
-        for call, key in zip(calls, self._history.idempotency_keys(calls), strict=True):
-            info = find_tool(self.toolkit, call.name)
-            has_effect = info is not None and not (info.tool.read_only or info.tool.idempotent)
-            keyed.append(attrs.evolve(call, key=key) if has_effect else call)
-        return keyed
+        loop, toolkit = self._loop, self.toolkit
+        with self._exclusive():
+            reader = None if output is None else AnswerReader(output)
+            if content is None:
+                settled = await loop.begin_resume(toolkit, reader)
+            else:
+                settled = await loop.begin_send(toolkit, content, reader, emit)
+            if on_start is not None:
+                await on_start()
+            for event in settled:
+                await emit(event)
+            return await loop.run(toolkit, emit)
 
 
 class BlockingSession:
@@ -289,3 +279,54 @@ class BlockingSession:
     def __init__(self, session: Session) -> None:
         self.send = blocking(session.toolkit, session.send)
         self.resume = blocking(session.toolkit, session.resume)
+
+
+def sub_agent_toolkit(
+    agent: AgentSettings, toolkit_for: Callable[[Toolkit], Toolkit] | None, caller: Toolkit
+) -> Toolkit:
+    """The toolkit that a sub-agent works with when this fork calls it."""
+    if toolkit_for is None:
+        return fork_for_caller(agent.toolkit, caller)
+    toolkit = toolkit_for(caller)
+    if not isinstance(toolkit, Toolkit):
+        raise DefinitionError(
+            f"toolkit_for returned {type(toolkit).__name__}; make it a plain def that returns the "
+            "sub-agent's Toolkit"
+        )
+    return toolkit
+
+
+def _without_usage(on_event: OnEvent | None) -> Emit:
+    emit = as_emit(on_event)
+
+    async def filtered(event: Event) -> None:
+        if event.kind != "usage":
+            await emit(event)
+
+    return filtered
+
+
+def _listed(blocks: Iterable[Any], keyword: str) -> list[Any]:
+    if not isinstance(blocks, Iterable):
+        raise DefinitionError(f"{keyword}= takes a list; pass a list: {keyword}=[block]")
+    return list(blocks)
+
+
+def _content(text: str, images: Iterable[Image], attachments: Iterable[Block]) -> list[Block]:
+    """The blocks of a user message."""
+    if not isinstance(text, str):
+        raise DefinitionError(f"send() takes text, not {type(text).__name__}")
+    images, attachments = _listed(images, "images"), _listed(attachments, "attachments")
+    if not all(isinstance(image, Image) for image in images):
+        raise DefinitionError("images= takes Image objects, such as Image(path.read_bytes())")
+    if not all(isinstance(block, Block) for block in attachments):
+        raise DefinitionError(
+            "attachments= takes Text, Image, File and Audio objects, such as "
+            "File(path.read_bytes(), 'application/pdf', path.name)"
+        )
+    blocks: list[Block] = [Text(text), *images, *attachments]
+    if content := [b for b in blocks if not isinstance(b, Text) or b.text.strip()]:
+        return content
+    raise DefinitionError(
+        "send() needs text or an attachment; to continue without one, call resume()"
+    )

@@ -13,10 +13,14 @@ from ._model import Usage
 if TYPE_CHECKING:
     from cattrs import Converter
 
-_VERSION = 1
+_VERSION = 2
 
 # The stored key of each attribute. An attribute may be renamed, but its key must never change.
-_USAGE_KEYS = {"input_tokens": "input_tokens", "output_tokens": "output_tokens"}
+_USAGE_KEYS = {
+    "input_tokens": "input_tokens",
+    "output_tokens": "output_tokens",
+    "cached_tokens": "cached_tokens",
+}
 _HISTORY_KEYS = {
     "dialect": "dialect",
     "messages": "messages",
@@ -27,21 +31,45 @@ _HISTORY_KEYS = {
     "usage": "usage",
     "branch": "branch",
     "steps": "steps",
+    "stop_reason": "stop_reason",
+    "incomplete": "incomplete",
+    "loose_end": "loose_end",
+    "waiting": "waiting",
+    "wants_output": "wants_output",
+    "answer": "answer",
+}
+# The keys that format 1 lacks, with the values that they have for such a session.
+_ADDED_IN_2: dict[str, Any] = {
+    "inactive": None,
+    "stop_reason": None,
+    "incomplete": False,
+    "loose_end": None,
+    "waiting": [],
+    "wants_output": False,
+    "answer": None,
 }
 
 
 @attrs.frozen
 class SavedSession:
-    """A conversation, with the names of its active groups and revealed tools."""
+    """A conversation, with the state of its toolkit.
+
+    Attributes:
+        active: The names of the active groups and the revealed tools.
+        inactive: The names of the other groups, and of the tools that were hidden again. Format
+            1 did not keep them.
+    """
 
     history: History
     active: tuple[str, ...]
+    inactive: tuple[str, ...] | None
 
 
 def write_session(saved: SavedSession) -> str:
     """Write a session as JSON text."""
     history = _converter().unstructure(saved.history)
-    return json.dumps({"version": _VERSION, "active": saved.active, **history})
+    groups = {"active": saved.active, "inactive": saved.inactive}
+    return json.dumps({"version": _VERSION, **groups, **history})
 
 
 def read_session(text: str | bytes, dialect: str) -> SavedSession:
@@ -49,9 +77,14 @@ def read_session(text: str | bytes, dialect: str) -> SavedSession:
     try:
         stored = json.loads(text)
         _check_compatible(stored, dialect)
+        if stored["version"] == 1:
+            stored |= _ADDED_IN_2
         # cattrs would give a missing key its attribute's default.
         history = {key: stored[key] for key in _HISTORY_KEYS.values()}
-        return SavedSession(_converter().structure(history, History), tuple(stored["active"]))
+        inactive = None if stored["inactive"] is None else tuple(stored["inactive"])
+        return SavedSession(
+            _converter().structure(history, History), tuple(stored["active"]), inactive
+        )
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise DefinitionError(
             "this is not a saved session; pass restore() the text that Session.dump() returned"
@@ -90,7 +123,7 @@ def _converter() -> "Converter":
 
 
 def _write_result(result: ToolResult) -> dict[str, Any]:
-    """Format 1 keeps a result's call and its suspension beside the rest of it."""
+    """A dump keeps a result's call and its suspension beside the rest of it."""
     rest = result.to_dict()
     call, suspension = rest.pop("call"), rest.pop("suspension")
     stored = {"call": call, "result": rest, "waiting": suspension}

@@ -1,9 +1,12 @@
 """The tool that `Agent.as_tool` makes."""
 
+from collections.abc import Callable
+
 from .. import Emitter, Suspend, Tool, ToolError, Toolkit, ToolParam, injected, param
-from ..extend import fork_for_caller
+from ._loop import AgentSettings
 from ._model import Event
-from ._session import AgentSettings, Session
+from ._reply import Reply
+from ._session import Session, sub_agent_toolkit
 
 
 class SubAgentParam(ToolParam):
@@ -15,8 +18,16 @@ class SubAgentParam(ToolParam):
 class SubAgentTool(Tool[SubAgentParam]):
     """Give a task to another agent, and get its answer."""
 
-    def __init__(self, agent: AgentSettings, name: str, description: str | None) -> None:
-        self.sub_agent = agent  # `Session.sub_session` looks for this attribute.
+    def __init__(
+        self,
+        agent: AgentSettings,
+        name: str,
+        description: str | None,
+        toolkit_for: Callable[[Toolkit], Toolkit] | None,
+    ) -> None:
+        # `Session.sub_session` looks for these two attributes.
+        self.sub_agent = agent
+        self.toolkit_for = toolkit_for
         self.name = name
         if description is not None:
             self.description = description
@@ -30,15 +41,24 @@ class SubAgentTool(Tool[SubAgentParam]):
 
         if not params.task.strip():
             raise ToolError("The task is empty.", suggestion="Say what the agent is to do.")
-        session = Session(
-            _agent=self.sub_agent, _toolkit=fork_for_caller(self.sub_agent.toolkit, params.caller)
-        )
+        toolkit = sub_agent_toolkit(self.sub_agent, self.toolkit_for, params.caller)
+        session = Session(_agent=self.sub_agent, _toolkit=toolkit)
         reply = await session.send(params.task, on_event=report)
-        if reply.status == "suspended":
+        if reply.status in ("max_steps", "incomplete"):
+            raise ToolError(_describe_failure(reply), code=reply.status)
+        if reply.pending:  # Also when the agent went on without them: its task is not finished.
             raise Suspend("agent", {"session": session.dump()})
-        if reply.status == "max_steps":
-            message = (
-                f"The agent ran out of steps, and may have done part of the task. {reply.text}"
-            )
-            raise ToolError(message.strip(), code="max_steps")
         return reply.text
+
+
+def _describe_failure(reply: Reply) -> str:
+    waits = " Some of its calls still wait, and may yet run." if reply.pending else ""
+    if reply.status == "max_steps":
+        message = f"The agent ran out of steps, and may have done part of the task.{waits}"
+        return f"{message} {reply.text}".strip()
+    reason = f" (stop reason {reply.stop_reason!r})" if reply.stop_reason else ""
+    said = f" Its unfinished answer was: {reply.text}" if reply.text.strip() else ""
+    return (
+        f"The agent's answer is incomplete{reason}. Its tools may have run, so it may have done "
+        f"part of the task.{waits}{said}"
+    )
