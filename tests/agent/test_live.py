@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from tool4py import Toolkit, tool
+from tool4py import Toolkit, ToolParam, tool
 from tool4py.agent import Agent, Anthropic, OpenAIChat, OpenAIResponses
 
 URL = os.environ.get("TOOL4PY_LIVE_URL", "").rstrip("/").removesuffix("/v1")
@@ -26,7 +26,7 @@ def get_weather(city: str) -> str:
     return f"It is sunny in {city}, 21 degrees."
 
 
-@pytest.mark.parametrize(
+each_api = pytest.mark.parametrize(
     ("cls", "path", "limit"),
     [
         (OpenAIChat, "/v1", "max_tokens"),
@@ -34,6 +34,9 @@ def get_weather(city: str) -> str:
         (Anthropic, "", "max_tokens"),
     ],
 )
+
+
+@each_api
 def test_a_live_model_calls_a_tool_and_answers(cls, path, limit):
     model = cls(MODEL, base_url=URL + path, **{limit: 200})
     agent = Agent(model, Toolkit([get_weather]), max_steps=3)
@@ -57,3 +60,19 @@ def test_a_live_model_calls_a_tool_and_answers(cls, path, limit):
     assert kinds.index("tool_start") < kinds.index("result")
     assert "text" in kinds[kinds.index("result") :]
     assert reply.usage.input_tokens > 0 and reply.usage.output_tokens > 0
+
+
+class Weather(ToolParam):
+    city: str
+    degrees: int
+
+
+@each_api
+def test_a_live_model_gives_a_typed_answer(cls, path, limit):
+    agent = Agent(cls(MODEL, base_url=URL + path, **{limit: 200}), Toolkit(), max_steps=4)
+    replies = (
+        agent.session().sync.send("It is 21 degrees in Paris. Report that.", output=Weather)
+        for _ in range(TRIES)
+    )
+    outputs = (reply.output for reply in replies if reply.status == "done")
+    assert next(outputs, None) == Weather(city="Paris", degrees=21)

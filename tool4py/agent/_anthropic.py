@@ -57,8 +57,6 @@ class Anthropic(SdkModel):
             ConnectionError: The reply is missing or ended early. The SDK's errors pass through.
         """
         request = self._request(tools, system=instructions or None, max_tokens=8192)
-        if _follows_results(messages):
-            request = without_forced_choice(request)
         # The history keeps the container with the turn that used it, but the API takes it apart.
         container = next((m["container"] for m in reversed(messages) if "container" in m), None)
         earlier_container = container
@@ -153,13 +151,6 @@ def _dropping_stale_thinking(request: Json, client: Any) -> Json:
         _BETA: ",".join([*betas, _BINDING_BETA]),
     }
     return {**request, "thinking": thinking, "extra_headers": headers}
-
-
-def _follows_results(messages: Sequence[Any]) -> bool:
-    match messages:
-        case [*_, {"content": [*_, {"type": "tool_result"}]}]:
-            return True
-    return False
 
 
 def _chunk_events(event: Json) -> Iterator[Event]:

@@ -11,7 +11,7 @@ from .. import DefinitionError, Text, ToolCall, Toolkit, ToolResult
 from ..extend import find_tool, is_good_stop
 from ._call_tracker import CallTracker, not_started
 from ._history import History
-from ._model import Completion, Emit, Event, Model, Usage
+from ._model import Completion, Emit, Event, Model, Usage, is_first_step
 from ._output import AnswerOffer, AnswerReader, Verdict
 from ._pairing import check_chosen
 from ._reply import Reply
@@ -162,7 +162,12 @@ class Loop:
             messages = check_chosen(await chosen if inspect.isawaitable(chosen) else chosen)
         parts = [agent.instructions, toolkit.instructions(), offer.instructions if offer else ""]
         tools = (offer.toolkit if offer else toolkit).schemas(history.dialect, strict=agent.strict)
-        return await agent.model.complete("\n\n".join(filter(None, parts)), messages, tools, emit)
+        instructions = "\n\n".join(filter(None, parts))
+        token = is_first_step.set(history.steps == 0)
+        try:
+            return await agent.model.complete(instructions, messages, tools, emit)
+        finally:
+            is_first_step.reset(token)
 
     async def _run_calls(
         self, toolkit: Toolkit, completion: Completion, offer: AnswerOffer | None, emit: Emit

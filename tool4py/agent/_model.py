@@ -1,5 +1,6 @@
 """What the agent needs of a model."""
 
+import contextvars
 import json
 import math
 from collections.abc import Awaitable, Callable, Sequence
@@ -129,6 +130,9 @@ def parsed_arguments(call: ToolCall) -> Any:
 
 
 Emit = Callable[[Event], Awaitable[None]]
+
+is_first_step = contextvars.ContextVar("is_first_step", default=True)
+"""Whether a request is the first for its user message. `Model.complete` has no argument for it."""
 
 
 @attrs.frozen(kw_only=True)

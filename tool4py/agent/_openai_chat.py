@@ -9,7 +9,7 @@ from ..extend import apply_stop_reason, read_stop_reason
 from ._incomplete import holds_a_call, is_incomplete
 from ._messages import Json, encodable, safe_arguments, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
-from ._sdk_model import SdkModel, as_json, read_stream, without_forced_choice
+from ._sdk_model import SdkModel, as_json, read_stream
 
 _REPLAYED = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\]")
@@ -53,8 +53,6 @@ class OpenAIChat(SdkModel):
             messages=[*system, *messages],
             stream_options={"include_usage": True} if self._stream else None,
         )
-        if _follows_results(messages):
-            request = without_forced_choice(request)
         response = await self._create(request, emit)
         usage = _usage(response.get("usage") or {})
         first, *others = response["choices"]
@@ -97,16 +95,6 @@ class OpenAIChat(SdkModel):
         for event in _events(response["choices"][0].get("message") or {}):
             await emit(event)
         return response
-
-
-def _follows_results(messages: Sequence[Any]) -> bool:
-    """Whether the history ends with results, or with the message that carries their media."""
-    match messages:
-        case [*_, {"role": "tool"}]:
-            return True
-        case [*_, {"role": "tool"}, {"content": [{"text": str(heading)}, _, *_]}]:
-            return heading.startswith("Attached to the result of tool call")
-    return False
 
 
 def _watch_for_done(response: Any) -> list[str]:

@@ -8,7 +8,7 @@ from ..extend import apply_stop_reason, read_stop_reason
 from ._incomplete import holds_a_call, is_incomplete
 from ._messages import Json, encodable, safe_arguments, safe_name, unique_id
 from ._model import Completion, Emit, Event, Usage
-from ._sdk_model import SdkModel, as_json, read_stream, without_forced_choice
+from ._sdk_model import SdkModel, as_json, read_stream
 
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
 _THINKING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
@@ -62,8 +62,6 @@ class OpenAIResponses(SdkModel):
             store=False,
             include=["reasoning.encrypted_content"],
         )
-        if messages and messages[-1].get("type") == "function_call_output":
-            request = without_forced_choice(request)
         response = await self._create(request, emit)
         usage = _usage(response.get("usage") or {})
         stop = read_stop_reason(response, self.dialect)

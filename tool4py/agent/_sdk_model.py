@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from .. import Audio, DefinitionError, Dialect, File, Image, Text
 from ..extend import is_good_stop, require, write_user_message
 from ._messages import Json, encodable
-from ._model import Emit, Event
+from ._model import Emit, Event, is_first_step
 
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
 
@@ -120,7 +120,8 @@ class SdkModel:
         if not request["tools"]:
             # Providers refuse an empty list, and options about tools when there are none.
             request |= dict.fromkeys(("tools", "tool_choice", "parallel_tool_calls"))
-        return {name: value for name, value in request.items() if value is not None}
+        request = {name: value for name, value in request.items() if value is not None}
+        return request if is_first_step.get() else without_forced_choice(request)
 
     def _stop_reason(self, sent: str | None, request: Json, output_tokens: int) -> str | None:
         """The stop reason to go by. vLLM's only sign of a cut may be that the limit is used up."""
