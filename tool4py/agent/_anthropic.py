@@ -89,7 +89,7 @@ class Anthropic(SdkModel):
         calls = apply_stop_reason(calls, stop, self._good_stop_reasons)
         blocks = _replay(content) if calls else _as_final_turn(_replay(content))
         text = "".join(block.get("text") or "" for block in content if block["type"] == "text")
-        turn = {"role": "assistant", "content": blocks}
+        turn: Json = {"role": "assistant", "content": blocks}
         if container != earlier_container:
             turn["container"] = container
         return Completion(

@@ -68,7 +68,7 @@ class OpenAIChat(SdkModel):
         calls = apply_stop_reason(calls, refused or stop, self._good_stop_reasons)
         text = _text(message)
         # MiMo refuses a null content.
-        turn = {"role": "assistant", "content": text}
+        turn: Json = {"role": "assistant", "content": text}
         turn |= {name: message[name] for name in _REPLAYED if message.get(name) is not None}
         if calls:
             turn["tool_calls"] = list(map(_replay, calls, sent))
