@@ -129,6 +129,38 @@ CHAT = {
         [(0, "a", "purge", THIRTY[:n]) for n in range(len(THIRTY) + 1)],
         ONCE,
     ),
+    "a batch again with no ids": ([(0, "", "purge", THIRTY), (1, "", "purge", SEVEN)] * 2, []),
+    "a batch again without its ids": (
+        [(0, "a", "purge", THIRTY), (1, "b", "purge", SEVEN), (2, "", "purge_logs", SEVEN)]
+        + [(3, "", "purge", THIRTY)],
+        [],
+    ),
+    "name goes on under a new id": ([(0, "a", "purge", ""), (0, "b", "_logs", THIRTY)], []),
+    "name grows under a new id": ([(0, "a", "purge", ""), (0, "b", "purge_logs", THIRTY)], []),
+    "name goes on with no ids": ([(0, "", "purge", ""), (1, "", "_logs", THIRTY)], []),
+    "name goes on after {}": ([(0, "a", "purge", "{}"), (1, None, "Logs", THIRTY)], []),
+    "name ends at the next index": ([(0, "a", "purge", THIRTY), (1, None, "_logs")], []),
+    "an empty last chunk with a new id": ([(0, "a", "purge", THIRTY), (0, "b", "purge", "")], []),
+    "a blank with a new id": (
+        [(0, "a", "purge", '{"keep_days":'), (0, "b", "purge", " "), (0, "c", "purge", "30}")],
+        ONCE,
+    ),
+    "an inner object with a new id": (
+        [(0, "a", "purge", '{"unless": '), (0, "b", "purge", SEVEN), (0, "c", "purge", "}")],
+        [],
+    ),
+    "an inner object at the next index": (
+        [(0, "a", "purge", '{"unless": '), (1, "a", "purge", SEVEN), (2, "a", "purge", "}")],
+        [],
+    ),
+    "the header and a new index in each chunk": (
+        [(index, "a", "purge", letter) for index, letter in enumerate(THIRTY)],
+        ONCE,
+    ),
+    "two tools at one index": (
+        [(0, "a", "purge", "{}"), (0, "b", "purge_logs", THIRTY)],
+        [("purge", 0), *LOGS],
+    ),
     "no arguments": ([(0, "a", "purge", ""), (1, "b", "purge", "{}")], [("purge", 0)] * 2),
 }
 
@@ -143,7 +175,17 @@ def test_a_whole_message_beside_the_deltas_is_no_second_call():
     whole = {"id": "a", "function": {"name": "purge", "arguments": THIRTY}}
     last = {"choices": [{"message": {"tool_calls": [whole]}, "finish_reason": "stop"}]}
     assert run([last], "openai") == ONCE
-    assert run([delta(0, "a", "purge", THIRTY), last], "openai") == ONCE
+    for id in "a", "b", None:
+        assert run([delta(0, id, "purge", THIRTY), last], "openai") == ONCE
+        assert run([delta(0, id, "purge", SEVEN), last], "openai") == []
+        assert run([delta(0, id, "purge", ""), last], "openai") == ONCE
+    assert run([delta(0, "b", "purge_logs", THIRTY), last], "openai") == []
+
+
+@pytest.mark.parametrize("dialect", STREAMED)
+def test_a_name_that_goes_on_in_a_second_block_runs_nothing(dialect):
+    chunks = call(dialect, 0, "a", "purge", "{}") + call(dialect, 1, "a", "_logs", THIRTY)
+    assert run(chunks + end(dialect), dialect) == []
 
 
 def test_the_done_marker_ends_a_stream_that_has_no_reason_unless_a_call_has_nothing():
@@ -196,6 +238,10 @@ RESPONSES = {
     "listed twice": ([done(THIRTY), completed(item(THIRTY), item(THIRTY))], ONCE),
     "listed under a new id": ([done(THIRTY), completed(item(THIRTY, id="b"))], ONCE),
     "done under a new id": ([added(), deltas(THIRTY), done("", id="b"), completed()], ONCE),
+    "done under a new id and index": (
+        [added(), deltas(THIRTY), {**done("", id="b"), "output_index": 1}, completed()],
+        ONCE,
+    ),
     "the name grows": ([added(), done(THIRTY, name="purge_logs"), completed()], LOGS),
     "the name changes": ([added(), done(THIRTY, name="other"), completed()], []),
     "an incomplete item": ([done(THIRTY, status="incomplete"), completed(item(THIRTY))], []),

@@ -93,6 +93,7 @@ class CallList:
             self.ambiguous |= bool(others) or (call.needs_arguments and not call.arguments)
         self.calls = self._without_repeats(self._without_strays())
         self.ambiguous |= any(itertools.starmap(_may_be_one_call, itertools.pairwise(self.calls)))
+        self.ambiguous |= _has_repeat_without_id(self.calls)
         return self.calls
 
     def _without_strays(self) -> list[StreamedCall]:
@@ -146,18 +147,35 @@ def _absorb(first: StreamedCall, repeat: StreamedCall) -> StreamedCall:
     return first
 
 
+def _has_repeat_without_id(calls: Sequence[StreamedCall]) -> bool:
+    """Whether calls are equal, and neither their ids nor their places tell them apart."""
+    equal: dict[Hashable, list[StreamedCall]] = {}
+    for call in calls:
+        equal.setdefault((call.name, value_key(call.arguments)), []).append(call)
+    return any(
+        any(call.id for call in group) or len({call.index for call in group}) < len(group)
+        for group in equal.values()
+        if not all(call.id for call in group)
+    )
+
+
 def _may_be_one_call(first: StreamedCall, second: StreamedCall) -> bool:
-    """Whether two neighbours may just as well be a call and its repeat, or its two parts."""
+    """Whether two neighbours may just as well be the two parts of one call."""
     same_index = first.index == second.index
-    if first.id and second.id and first.id != second.id:
-        # Some servers make up a new id for each chunk.
-        starts_late = not first.arguments and not is_bare(second.arguments)
-        return same_index and first.name == second.name and starts_late
-    if not first.arguments and first.id:
-        return True
-    if first.name != second.name or (first.id and second.id):
+    two_ids = bool(first.id and second.id and first.id != second.id)
+    if two_ids and not same_index:
         return False
-    same = value_key(first.arguments) == value_key(second.arguments)
-    if same_index or first.id or second.id:
-        return same or is_bare(first.arguments) or is_bare(second.arguments)
-    return not first.arguments and not same
+    if first.id and not two_ids and not first.arguments:
+        return True
+    one_is_bare = is_bare(first.arguments) != is_bare(second.arguments)
+    if first.name != second.name:
+        grows = same_index and not first.arguments and second.name.startswith(first.name)
+        goes_on = second.name[0] in "_-." or bool(first.id and not second.id)
+        return grows or (goes_on and (is_bare(first.arguments) or is_bare(second.arguments)))
+    if not (same_index or first.id or second.id):
+        return one_is_bare and not first.arguments
+    if two_ids:  # Some servers make up a new id for each chunk.
+        one_is_bare &= not (first.arguments and second.arguments)
+    # After arguments that break off, an object may be a value inside them.
+    breaks_off = not (is_bare(first.arguments) or first.arguments.rstrip().endswith("}"))
+    return one_is_bare or (breaks_off and not second.arguments.startswith(first.arguments))

@@ -81,8 +81,7 @@ class _ChoiceBuilder:
             merge(block, piece, _REASONING_TEXTS)
 
     def choice(self, saw_done_marker: bool) -> Json:
-        for position, call in enumerate(self._snapshot.pop("tool_calls", None) or ()):
-            self._calls.add_whole(call, position)
+        self._calls.add_whole(self._snapshot.pop("tool_calls", None) or ())
         message = {"content": None, **self._snapshot, **finish(self._message), "role": "assistant"}
         if self._content:
             message["content"] = _joined_content(self._content)
@@ -129,7 +128,7 @@ class _CallRouter:
         body = delta.get("function") or delta.get("custom") or {}
         index, id, name = delta.get("index"), str(delta.get("id") or ""), body.get("name") or ""
         piece = as_text(get(body, "arguments", "input"))
-        call = self._find(index, id, name)
+        call = self._find(index, id, name, piece)
         if call is None and not (id or name):
             self.list.add_arguments(index, piece)
             return
@@ -151,10 +150,11 @@ class _CallRouter:
             call.block["type"] = "custom"
         merge(call.block, {key: delta[key] for key in delta if key not in _CALL_FIELDS})
 
-    def _find(self, index: object, id: str, name: str) -> StreamedCall | None:
+    def _find(self, index: object, id: str, name: str, piece: str) -> StreamedCall | None:
         call, same_id = self.list.at(index), self._by_id.get(id)
         if same_id and not (call and call.id == id):
-            return same_id if not name or index in (None, same_id.index) else None
+            goes_on = name == same_id.name and piece and not piece.lstrip().startswith("{")
+            return same_id if goes_on or not name or index in (None, same_id.index) else None
         # An index that was lent to an earlier call's arguments is free for a call of its own.
         return None if call and name and index not in (None, call.index) else call
 
@@ -164,7 +164,7 @@ class _CallRouter:
             if not (name and call.name):
                 return call.is_whole()
             # Some servers make up a new id for each chunk, and repeat the name.
-            return name != call.name or opens or not piece.strip() or call.is_whole()
+            return name != call.name or opens or not piece or call.is_whole()
         if not call.name:
             return False
         if name == call.name or (not name and call is self._announced_again):
@@ -177,11 +177,24 @@ class _CallRouter:
         self.list.ambiguous |= bool(id) and is_bare("".join(call.pieces))
         return True
 
-    def add_whole(self, sent: Json, position: int) -> None:
-        body = sent.get("function") or sent.get("custom") or {}
-        block = {key: sent[key] for key in sent if key not in _CALL_FIELDS}
-        call = self.list.begin(block, position, sent.get("id"), body.get("name"))
-        call.pieces.append(as_text(get(body, "arguments", "input")))
+    def add_whole(self, calls: Sequence[Json]) -> None:
+        """Add the calls of a whole message, which may repeat the streamed ones under new ids."""
+        named = [call for call in self.list.calls if call.name]
+        ids = {sent.get("id") for sent in calls}
+        for position, sent in enumerate(calls):
+            body = sent.get("function") or sent.get("custom") or {}
+            name, text = body.get("name"), as_text(get(body, "arguments", "input"))
+            call = named[position] if position < len(named) else None
+            if (
+                call
+                and call.name == name
+                and (not call.id or call.id == sent.get("id") or call.id not in ids)
+            ):
+                call.copies.append(text)
+            else:
+                block = {key: sent[key] for key in sent if key not in _CALL_FIELDS}
+                self.list.ambiguous |= bool(call) and sent.get("id") not in self._by_id
+                self.list.begin(block, position, sent.get("id"), name).pieces.append(text)
 
     def finish(self) -> list[Json]:
         return list(map(_write_call, self.list.settle()))

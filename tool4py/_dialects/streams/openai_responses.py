@@ -95,7 +95,10 @@ class ResponseBuilder:
         if _is_call(item):
             call = self._find(index, item.get("call_id"), item.get("id"))
             if call is None or call.closed or not _is_same_call(call, index, item):
-                call = self._add_call(index, item)
+                # A gateway may end the last call under a new id and a new index.
+                last = self._calls.at(None) if call is None else None
+                is_open = last and not last.closed and last.name == item.get("name")
+                call = last if last and is_open else self._add_call(index, item)
             self._close(call, item)
             return
         self._texts.pop(index, None)
