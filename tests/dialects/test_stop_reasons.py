@@ -79,6 +79,29 @@ def test_no_call_runs_from_a_response_that_did_not_complete(status):
     assert read.truncated
 
 
+def test_a_token_limit_does_not_hide_that_a_response_failed():
+    response = {"status": "failed", "incomplete_details": {"reason": "max_output_tokens"}}
+    calls = read_calls({**response, "output": [item(THIRTY)] * 2}, "openai-responses")
+    assert all(each.truncated for each in calls)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "word"), [("openai", "null"), ("gemini", "FINISH_REASON_UNSPECIFIED")]
+)
+def test_a_word_for_no_reason_yet_neither_spoils_nor_ends_a_stream(dialect, word):
+    assert run(end(dialect, word) + two_calls(dialect, None), dialect) == BOTH
+    assert run(two_calls(dialect, word), dialect) == []
+
+
+@pytest.mark.parametrize(
+    ("native", "ran"), [("STOP", BOTH), ("max_output_tokens", BOTH[:1]), ("RECITATION", [])]
+)
+def test_a_gateways_good_reason_does_not_hide_the_providers_own(native, ran):
+    chunks = two_calls("openai", "tool_calls")
+    chunks[-1]["choices"][0]["native_finish_reason"] = native
+    assert run(chunks, "openai") == ran
+
+
 @tool
 def purge(keep_days: int = 0) -> str:
     return "Purged."

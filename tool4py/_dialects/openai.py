@@ -20,6 +20,7 @@ from .media import (
     with_attachment_note,
 )
 from .provider import Json, ProviderTool
+from .stop_reasons import as_reason, is_good_stop, is_token_limit
 from .user_messages import user_pieces
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -35,7 +36,11 @@ LIMITS = MediaLimits(
 )
 
 # OpenRouter may report a good reason beside the failure of the provider behind it.
-_NATIVE_FAILURE = re.compile(r"malformed|unexpected|error|safety|filter|refusal|prohibited", re.I)
+_NATIVE_FAILURE = re.compile(
+    r"malformed|unexpected|error|fail|abort|safety|filter|refusal|prohibited|recitation|blocklist"
+    r"|spii|guardrail",
+    re.I,
+)
 _FLAT_CALL_KEYS = ("name", "tool_name", "toolName", "args", "arguments", "input", "tool_kwargs")
 _AUDIO = {"audio/wav": "wav", "audio/mpeg": "mp3"}
 
@@ -72,7 +77,8 @@ def stop_reason(response: object) -> object:
     native = get(choice, "native_finish_reason")
     if isinstance(native, str) and _NATIVE_FAILURE.search(native):
         return native
-    return get(choice, "finish_reason")
+    reason = as_reason(get(choice, "finish_reason"))
+    return native if is_good_stop(reason) and is_token_limit(as_reason(native)) else reason
 
 
 def _is_message(message: object) -> bool:

@@ -59,7 +59,10 @@ def _read_call(item: object) -> ToolCall:
 def stop_reason(response: object) -> object:
     if get(response, "error"):
         return "failed"
-    return get(get(response, "incomplete_details"), "reason") or get(response, "status")
+    status = get(response, "status")
+    if status in ("failed", "cancelled"):
+        return status
+    return get(get(response, "incomplete_details"), "reason") or status
 
 
 def write_results(results: Sequence[ToolResult]) -> list[Json]:

@@ -9,6 +9,9 @@ from ..provider import Json
 from ..stop_reasons import AMBIGUOUS_STREAM, INCOMPLETE_STREAM, is_good_stop, is_token_limit
 from .arguments import is_bare, is_object, readings, value_key
 
+# What some servers put in each chunk before the last, in place of a null.
+_NO_REASON_YET = ("null", "none", "finish_reason_unspecified")
+
 
 @attrs.define(eq=False)
 class StreamedCall:
@@ -130,6 +133,7 @@ class CallList:
             reasons: Each reason that the server gave. The worst counts.
             ended: Whether the stream had its last event, which some servers send with no reason.
         """
+        reasons = [reason for reason in reasons if reason.lower() not in _NO_REASON_YET]
         bad = [reason for reason in reasons if not is_good_stop(reason)]
         if self.ambiguous and all(map(is_token_limit, bad)):
             return AMBIGUOUS_STREAM
