@@ -142,6 +142,10 @@ def test_the_caller_is_echoed_on_the_result_also_after_an_approval(tmp_path):
         ("openai", {"type": "ai", "tool_calls": [{"name": "purge", "args": {}, "id": "a"}]}),
         ("openai", {"role": "assistant", "tool_calls": [{"tool_name": "purge", "id": "a"}]}),
         ("openai", {"role": "assistant", "tool_calls": [{"function": "purge"}]}),
+        ("openai", {"role": "assistant", "tool_calls": [{"id": "a", "tool": "purge"}]}),
+        ("openai", {"role": "assistant", "parts": [{"type": "tool-purge", "input": {}}]}),
+        ("gemini", {"content": "", "additional_kwargs": {}, "usage_metadata": {}}),
+        ("anthropic", {"content": [{"type": "tool_use", "name": "a"}], "additional_kwargs": {}}),
         ("anthropic", {"role": "assistant", "content": [{"type": "tool_call", "name": "purge"}]}),
     ],
 )

@@ -76,7 +76,7 @@ def read_calls(
         ('add', {'a': 1, 'b': 2})
     """
     provider = provider_of(dialect)
-    calls = provider.read_calls(response)
+    calls = None if _is_a_frameworks(response) else provider.read_calls(response)
     if calls is None:
         raise DefinitionError(
             f"{dialect!r} expects {provider.EXPECTS}; {_describe_response(response)}"
@@ -173,10 +173,17 @@ def write_user_message(
     return provider_of(dialect).write_user_message(content)
 
 
+def _is_a_frameworks(message: object) -> bool:
+    """Whether this is LangChain's or LlamaIndex's message, which can resemble any provider's."""
+    return get(message, "additional_kwargs") is not None
+
+
 def _describe_response(response: object) -> str:
     """Say what was given in place of a response, for an error message."""
     if isinstance(response, str | bytes):
         return "this is text, so parse it with json.loads first"
+    if _is_a_frameworks(response):
+        return "this is another library's message, so pass the provider's own response"
     if error := get(response, "error"):
         return f"this is an error: {clip(str(get(error, 'message') or error), 300)}"
     fitting = [name for name in DIALECTS if provider_of(name).read_calls(response) is not None]

@@ -1,7 +1,7 @@
 """OpenAI's Chat Completions, and the servers that copy it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .._tool.content import Block, Media
 from .._tool.results import ToolCall, ToolResult
@@ -87,7 +87,7 @@ def _is_message(message: object) -> bool:
     # Anthropic's and Bedrock's messages have the same role, and their calls among the content.
     return (
         get(message, "role") == "assistant"
-        and get(message, "type", "stop_reason") is None
+        and get(message, "type", "stop_reason", "parts") is None
         and all(
             get(part, "type") in ("text", "refusal") for part in get_list(message, "content") or ()
         )
@@ -104,6 +104,8 @@ def _read_message(message: object) -> list[ToolCall] | None:
 
 def _is_another_librarys(call: object) -> bool:
     body = get(call, "function", "custom")
+    if body is None and isinstance(call, Mapping):
+        return any(call[key] is not None for key in call.keys() - {"id", "type", "index"})
     if body is None:
         return isinstance(call, str) or get(call, *_FLAT_CALL_KEYS) is not None
     return isinstance(body, str)
