@@ -388,3 +388,24 @@ def is_cut(text):
     except ValueError:
         return True
     return False
+
+
+@pytest.mark.parametrize("dialect", IN_PIECES)
+def test_a_number_that_no_type_holds_is_left_for_the_toolkit_to_refuse(dialect):
+    chunks = call(dialect, 0, "a", "purge", '{"keep_days": 1e99999999999999999999999}')
+    assert run(chunks + end(dialect), dialect) == []
+
+
+@pytest.mark.parametrize(
+    ("dialect", "empty"),
+    [
+        ("openai", {"choices": [None]}),
+        ("openai", chunk(tool_calls=[None])),
+        ("openai-responses", event("output_item.added", item=None)),
+        ("openai-responses", event("output_item.done")),
+        ("anthropic", {"type": "content_block_start", "index": 0}),
+        ("anthropic", {"type": "content_block_delta", "index": 0, "delta": None}),
+    ],
+)
+def test_an_event_with_nothing_in_it_is_skipped(dialect, empty):
+    assert run([empty, *call(dialect, 0, "a", "purge", THIRTY), *end(dialect)], dialect) == ONCE

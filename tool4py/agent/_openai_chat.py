@@ -118,7 +118,7 @@ def _watch_for_done(response: Any) -> list[str]:
 
 
 def _chunk_events(chunk: Json) -> Iterator[Event]:
-    for choice in chunk.get("choices") or ():
+    for choice in filter(None, chunk.get("choices") or ()):
         if not choice.get("index"):
             yield from _events(choice.get("delta") or choice.get("message") or {})
 

@@ -119,7 +119,7 @@ class _StreamEvents:
     def __call__(self, event: Json) -> Iterator[Event]:
         kind = event.get("type")
         if kind == "response.output_item.added":
-            self._in_commentary = _is_commentary(event["item"])
+            self._in_commentary = _is_commentary(event.get("item") or {})
         elif kind in _TEXT + _THINKING and event.get("delta"):
             is_answer = kind in _TEXT and not self._in_commentary
             yield Event("text" if is_answer else "thinking", event["delta"])

@@ -39,9 +39,9 @@ class ResponseBuilder:
         match event["type"]:
             case "message_start":
                 self._start(event.get("message") or {})
-            case "content_block_start":
+            case "content_block_start" if event.get("content_block"):
                 self._start_block(index, event["content_block"])
-            case "content_block_delta":
+            case "content_block_delta" if event.get("delta"):
                 self._add_delta(index, event["delta"])
             case "content_block_stop":
                 self._stop_block(index, bool(event.get("incomplete")))

@@ -41,7 +41,7 @@ def value_key(text: str) -> Hashable:
         return None
     try:
         return equality_key(_DECODER.decode(text))
-    except (ValueError, RecursionError):
+    except (ValueError, ArithmeticError, RecursionError):
         return text
 
 

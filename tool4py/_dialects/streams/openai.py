@@ -30,7 +30,7 @@ class ResponseBuilder:
             return False
         fields = as_json(chunk)
         recognised = "choices" in fields or "error" in fields
-        for choice in fields.pop("choices", None) or ():
+        for choice in filter(None, fields.pop("choices", None) or ()):
             index = choice.get("index") or 0
             if index not in self._choices:
                 self._choices[index] = _ChoiceBuilder()
@@ -64,7 +64,7 @@ class _ChoiceBuilder:
             self._content += content if isinstance(content, list) else [content]
         for detail in delta.pop("reasoning_details", None) or ():
             self._add_detail(detail)
-        for call in delta.pop("tool_calls", None) or ():
+        for call in filter(None, delta.pop("tool_calls", None) or ()):
             self._calls.feed(call, after_the_end=bool(self._reasons))
         merge(self._message, delta, _MESSAGE_TEXTS)
         if reason := choice.pop("finish_reason", None):

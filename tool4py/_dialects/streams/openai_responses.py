@@ -37,9 +37,9 @@ class ResponseBuilder:
             self._add_arguments(index, get(chunk, "item_id"), as_text(get(chunk, "delta")))
         elif kind == "response.function_call_arguments.done":
             self._add_copy(index, get(chunk, "item_id"), as_text(get(chunk, "arguments")))
-        elif kind == "response.output_item.added":
+        elif kind == "response.output_item.added" and get(chunk, "item"):
             self._add_item(index, as_json(get(chunk, "item")))
-        elif kind == "response.output_item.done":
+        elif kind == "response.output_item.done" and get(chunk, "item"):
             self._end_item(index, as_json(get(chunk, "item")))
         elif kind == "response.created" or kind in _ENDS:
             self._set_response(kind, as_json(get(chunk, "response")) or {})
@@ -140,7 +140,7 @@ class ResponseBuilder:
         return [*items, *(call.block for call in unpaired if call.block)]
 
     def response(self, saw_done_marker: bool) -> Json:
-        listed = self._response.get("output") or []
+        listed = list(filter(None, self._response.get("output") or ()))
         finished = sum(not _is_call(item) for item in self._items) - len(self._open)
         # Some servers leave the items out of the last event, and some send them only there.
         more_listed = len(listed) > finished + sum(call.closed for call in self._calls.calls)
