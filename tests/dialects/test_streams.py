@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 
 import pytest
 from hypothesis import given
@@ -409,3 +410,27 @@ def test_a_number_that_no_type_holds_is_left_for_the_toolkit_to_refuse(dialect):
 )
 def test_an_event_with_nothing_in_it_is_skipped(dialect, empty):
     assert run([empty, *call(dialect, 0, "a", "purge", THIRTY), *end(dialect)], dialect) == ONCE
+
+
+def large_stream(kind):
+    pieces = ['{"code": "', *['\\"f}'] * 10_000, '", "rows": [{}', *[",{}"] * 10_000, "]}"]
+    header = delta(0, "a", "purge", "")
+    if kind == "an index for each piece":
+        return [header, *(delta(n, arguments=text) for n, text in enumerate(pieces))]
+    if kind == "an id for each piece":
+        return [header, *(delta(0, f"id{n}", arguments=text) for n, text in enumerate(pieces))]
+    calls = [
+        (delta(2 * n, f"id{n}", "purge"), delta(2 * n + 1, arguments=THIRTY)) for n in range(5000)
+    ]
+    return list(itertools.chain(*calls))
+
+
+@pytest.mark.parametrize(
+    ("kind", "count"),
+    [("an index for each piece", 1), ("an id for each piece", 1), ("many calls", 5000)],
+)
+def test_a_large_stream_in_odd_pieces_takes_linear_time(kind, count):
+    chunks = large_stream(kind) + end("openai")
+    started = time.process_time()
+    assert len(read(chunks, "openai")) == count
+    assert time.process_time() - started < 10

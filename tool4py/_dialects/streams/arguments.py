@@ -17,6 +17,25 @@ _BLANKS = re.compile(r"\s*")
 _DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
 
 
+class OpenBraces:
+    """Counts the objects that are open in a list of pieces that grows, and reads each once."""
+
+    def __init__(self) -> None:
+        self._pieces_read = self._depth = 0
+        self._in_string = self._escaped = False
+
+    def count(self, pieces: Sequence[str]) -> int:
+        for letter in "".join(pieces[self._pieces_read :]):
+            if self._escaped or letter == "\\":
+                self._escaped = not self._escaped
+            elif letter == '"':
+                self._in_string = not self._in_string
+            elif not self._in_string:
+                self._depth += (letter == "{") - (letter == "}")
+        self._pieces_read = len(pieces)
+        return self._depth
+
+
 def as_text(sent: object) -> str:
     """A piece of the arguments. Some servers send the parsed object in place of its text."""
     if isinstance(sent, str):

@@ -1,13 +1,14 @@
 """The calls of one streamed response, whatever its provider: each once, or none at all."""
 
 import itertools
+from collections import deque
 from collections.abc import Hashable, Sequence
 
 import attrs
 
 from ..provider import Json
 from ..stop_reasons import AMBIGUOUS_STREAM, INCOMPLETE_STREAM, is_good_stop, is_token_limit
-from .arguments import is_bare, is_object, readings, value_key
+from .arguments import OpenBraces, is_bare, is_object, readings, value_key
 
 # What some servers put in each chunk before the last, in place of a null.
 _NO_REASON_YET = ("null", "none", "finish_reason_unspecified")
@@ -38,11 +39,16 @@ class StreamedCall:
     closed: bool = False
     needs_arguments: bool = False
     arguments: str = ""
+    _braces: OpenBraces = attrs.field(factory=OpenBraces, init=False)
 
     def is_whole(self) -> bool:
         """Whether it has arguments, other than a placeholder, and they are complete."""
         last = next((piece for piece in reversed(self.pieces) if piece.strip()), "")
         if not (self.copies or last.rstrip().endswith("}")):
+            return False
+        # Parsing after every piece would take quadratic time. A long piece may repeat the others.
+        is_short = len(last) < len(self.pieces) - 16
+        if is_short and not self.copies and self._braces.count(self.pieces) > 0:
             return False
         text = readings(self.pieces, self.copies)[-1]
         return is_object(text) and not is_bare(text)
@@ -55,6 +61,7 @@ class CallList:
         self.calls: list[StreamedCall] = []
         self.ambiguous = False
         self._by_index: dict[object, StreamedCall] = {}
+        self._waiting: deque[StreamedCall] = deque()
 
     def begin(self, block: Json, index: object, id: object, name: object) -> StreamedCall:
         """Add a call. `settle` finds out whether it repeats an earlier one."""
@@ -63,6 +70,7 @@ class CallList:
             # The arguments that came under this index may have been this call's.
             call.needs_arguments = True
         self.calls.append(call)
+        self._waiting.append(call)
         self._by_index[index] = call
         return call
 
@@ -76,9 +84,10 @@ class CallList:
         """Add a piece of arguments, which some servers send under an index that has no call."""
         call = self.at(index)
         if call is None and piece.strip():
-            waiting = [each for each in self.calls if not each.is_whole()]
-            if waiting and waiting == self.calls[-1:]:
-                call = self._by_index[index] = waiting[0]
+            while self._waiting and self._waiting[0].is_whole():
+                self._waiting.popleft()
+            if len(self._waiting) == 1 and self._waiting[0] is self.calls[-1]:
+                call = self._by_index[index] = self._waiting[0]
             else:
                 call = self.begin({}, index, None, None)
         if call and piece:
@@ -87,6 +96,7 @@ class CallList:
     def forget(self, call: StreamedCall) -> None:
         """Take out a call that the server has withdrawn."""
         self.calls.remove(call)
+        self._waiting = deque(each for each in self._waiting if each is not call)
         self._by_index = {i: each for i, each in self._by_index.items() if each is not call}
 
     def settle(self) -> list[StreamedCall]:

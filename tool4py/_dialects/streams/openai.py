@@ -53,6 +53,7 @@ class _ChoiceBuilder:
         self._snapshot: Json = {}
         self._content: list[Any] = []
         self._details: list[Json] = []
+        self._details_at: dict[object, list[Json]] = {}
         self._calls = _CallRouter()
         self._reasons: list[str] = []
 
@@ -72,11 +73,12 @@ class _ChoiceBuilder:
         merge(self._fields, choice)
 
     def _add_detail(self, piece: Json) -> None:
-        same = (block for block in reversed(self._details) if _is_same_detail(block, piece))
-        unnumbered = piece.get("index") is None
-        block = next(same, None)
-        if block is None or (unnumbered and block is not self._details[-1]):
+        at_index = self._details_at.setdefault(piece.get("index"), [])
+        earlier = self._details[-1:] if piece.get("index") is None else reversed(at_index)
+        block = next((each for each in earlier if _is_same_detail(each, piece)), None)
+        if block is None:
             self._details.append(piece)
+            at_index.append(piece)
         else:
             merge(block, piece, _REASONING_TEXTS)
 

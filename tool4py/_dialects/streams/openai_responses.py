@@ -122,14 +122,16 @@ class ResponseBuilder:
 
     def _add_listed(self, listed: Sequence[Json]) -> list[Json]:
         """Pair the last event's calls with the streamed ones, whose ids a gateway may change."""
-        unpaired = list(self._calls.calls)
+        unpaired = dict.fromkeys(self._calls.calls)
         paired: dict[int, StreamedCall] = {}
         for field, key in (("id", "call_id"), ("name", "name")):
+            by_value: dict[object, list[StreamedCall]] = {}
+            for each in reversed(unpaired):
+                by_value.setdefault(getattr(each, field), []).append(each)
             for position, item in enumerate(listed):
-                if _is_call(item) and position not in paired:
-                    same = (each for each in unpaired if getattr(each, field) == item.get(key))
-                    if call := next(same, None):
-                        unpaired.remove(paired.setdefault(position, call))
+                if _is_call(item) and position not in paired and by_value.get(item.get(key)):
+                    paired[position] = by_value[item.get(key)].pop()
+                    del unpaired[paired[position]]
         items = []
         for position, item in enumerate(listed):
             if _is_call(item):
