@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 
 import anyio
@@ -182,3 +183,38 @@ async def test_an_events_dict_is_strict_json_with_no_secret_ticket_or_key():
     assert {"kind": "progress", "call": call, "progress": progress} in written
     assert {"kind": "result", "call": call, "result": result} in written
     assert '"waits_for": "approval"' in text
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_web_response_whose_client_leaves_ends_cleanly(fails):
+    from starlette.requests import ClientDisconnect
+    from starlette.responses import StreamingResponse
+
+    session, _, _ = start("Hi.", "Hi again.")
+    left, saved = anyio.Event(), []
+
+    async def lines():
+        try:
+            async with session.stream("go") as events:
+                async for event in events:
+                    yield json.dumps(event.to_dict())
+        finally:
+            saved.append(session.dump())
+
+    async def send(message):
+        if message.get("body"):
+            left.set()
+            if fails:
+                raise OSError
+            await anyio.sleep_forever()
+
+    async def receive():
+        await left.wait()
+        return {"type": "http.disconnect"}
+
+    body, scope = lines(), {"type": "http", "asgi": {"spec_version": "2.4" if fails else "2.3"}}
+    with contextlib.suppress(ClientDisconnect):
+        await StreamingResponse(body)(scope, receive, send)
+    async with anyio.create_task_group() as finalizer:
+        finalizer.start_soon(body.aclose)
+    assert len(saved) == 1 and (await session.resume()).text == "Hi again."

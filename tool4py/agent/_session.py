@@ -18,7 +18,7 @@ from ._model import Emit, Event, Usage, for_client
 from ._output import AnswerReader
 from ._reply import Output, OutputType, Reply
 from ._session_format import SavedSession, read_session, write_session
-from ._stream import EventStream, open_stream
+from ._stream import EventStream, OpenStream
 
 Block = Text | Image | File | Audio
 
@@ -191,7 +191,7 @@ class Session:
         if text is not None or images or attachments:
             content = _content("" if text is None else text, images, attachments)
         run = functools.partial(self._run, content, output)
-        return open_stream(run, _without_usage(on_event))
+        return OpenStream(run, _without_usage(on_event))
 
     def dump(self) -> str:
         """Save the conversation, and which of its groups are active.

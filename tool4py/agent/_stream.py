@@ -1,8 +1,9 @@
 """Turning a run that emits events into an iterator, for `Session.stream`."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Generic, Self
+import contextvars
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Generic, Self
 
 from .. import DefinitionError
 from ._model import Emit, Event
@@ -10,6 +11,8 @@ from ._reply import Output, Reply
 
 # It is given where to emit events, and what to await once it has accepted its message.
 Run = Callable[[Emit, Callable[[], Awaitable[None]]], Awaitable[Reply[Output]]]
+
+_tasks: set[object] = set()  # asyncio holds its tasks only weakly.
 
 
 class _Handover(Generic[Output]):
@@ -39,7 +42,7 @@ class _Handover(Generic[Output]):
             except anyio.get_cancelled_exc_class():
                 raise
             except BaseException as error:
-                self._error = error  # The task group would wrap it in an exception group.
+                self._error = error  # It is raised in the reader's task.
 
     async def _put(self, event: Event | None) -> None:
         import anyio
@@ -106,26 +109,63 @@ class EventStream(Generic[Output]):
         return self._handover.reply
 
 
-@contextlib.asynccontextmanager
-async def open_stream(run: Run[Output], also: Emit) -> AsyncIterator[EventStream[Output]]:
-    """Keep a run going in a task of its own for as long as the block lasts."""
-    import anyio
+class OpenStream(Generic[Output]):
+    """Keeps a run going in a task of its own for as long as the block lasts.
 
-    handover: _Handover[Output] = _Handover()
-    raised: BaseException | None = None
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(handover.produce, run, also)
+    Web frameworks stream from async generators, and drop one when its client leaves. A task group
+    that is open across such a ``yield`` would corrupt the request's cancel scopes. This holds
+    none, and so can be closed from any task.
+    """
+
+    def __init__(self, run: Run[Output], also: Emit) -> None:
+        self._run = run
+        self._also = also
+
+    async def __aenter__(self) -> EventStream[Output]:
+        import anyio
+
+        self._handover: _Handover[Output] = _Handover()
+        self._scope, self._ended = anyio.CancelScope(), anyio.Event()
+        _start_task(self._produce)
         try:
-            while await handover.take() is not None:
+            while await self._handover.take() is not None:
                 pass  # An event comes before the start only if the message is then refused.
-            yield EventStream(handover)
-        except anyio.get_cancelled_exc_class():
+        except BaseException:
+            await self._stop()
             raise
-        except BaseException as error:
-            raised = error  # The task group would wrap it in an exception group.
+        return EventStream(self._handover)
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await self._stop()
+        if kind is None:
+            self._handover.raise_error()
+
+    async def _produce(self) -> None:
+        try:
+            with self._scope:
+                await self._handover.produce(self._run, self._also)
         finally:
-            tasks.cancel_scope.cancel()
-            handover.close()
-    if raised is not None:
-        raise raised
-    handover.raise_error()
+            self._ended.set()
+
+    async def _stop(self) -> None:
+        import anyio
+
+        self._scope.cancel()
+        self._handover.close()
+        with anyio.CancelScope(shield=True):
+            await self._ended.wait()
+
+
+def _start_task(function: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Start a task that belongs to no task group, with a copy of this task's context."""
+    import sniffio
+
+    if sniffio.current_async_library() == "trio":
+        import trio
+
+        trio.lowlevel.spawn_system_task(function, context=contextvars.copy_context())
+    else:
+        import asyncio
+
+        _tasks.add(task := asyncio.create_task(function()))
+        task.add_done_callback(_tasks.discard)
