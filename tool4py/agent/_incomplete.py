@@ -9,9 +9,13 @@ from ..extend import is_good_stop, is_token_limit
 
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 # How the chat templates of open models begin a call.
+_TAG = r"<[/|]?(?:\w+:)?(?:tool_?calls?(?:_\w+)?|tool_use|(?:start_)?function(?:_calls?)?)\|?>"
+_SENTENCE_GOES_ON = r"[,.]? [a-z]+(?:\.(?!\w)|,? [a-z])"
 _CALL = re.compile(
-    r"<\|?(?:\w+:)?tool_calls?(?:_\w+)?\|?>|<function[=>]|<function_calls>|<invoke name="
+    rf"{_TAG}(?!{_SENTENCE_GOES_ON})|<(?:function|tool_call)=|<(?:invoke|function|tool_call) name="
     r"|\[TOOL_(?:CALLS|REQUEST)\]|<\|python_tag\|>|tool\u2581calls?\u2581begin|\bto=functions\.\w"
+    r"|<\uff5cDSML\uff5c",
+    re.IGNORECASE,
 )
 _CALL_KEYS = ({"name", "arguments"}, {"name", "parameters"})
 
@@ -31,7 +35,7 @@ def is_incomplete(
 
 
 def holds_a_call(text: str) -> bool:
-    """Whether text holds a call, other than one that it quotes as code. It is never run."""
+    """Whether text holds a call, other than one that it quotes or mentions. It is never run."""
     if _CALL.search(_CODE.sub("", text)):
         return True
     try:
