@@ -178,6 +178,15 @@ async def test_a_forced_choice_holds_for_each_messages_first_step(
     assert [body["tool_choice"] for body in provider.bodies] == [forced, free] * 2
 
 
+async def test_a_forced_choice_holds_when_the_first_step_is_asked_for_again(provider):
+    session = agent_on(provider, OpenAIChat, [], tool_choice="required").session()
+    for reply in {"stop": "abort"}, {"calls": True}, {}:
+        provider.reply(whole(OpenAIChat, **reply))
+    await session.send("Hi")
+    await session.resume()
+    assert [body["tool_choice"] for body in provider.bodies] == ["required", "required", "auto"]
+
+
 async def test_the_container_and_the_compaction_go_back_also_after_restore(provider):
     summary = {"type": "compaction_delta", "content": "So far.", "encrypted_content": "x"}
     stop = {"stop_reason": "compaction", "container": {"id": "box", "expires_at": "2027-01-01"}}

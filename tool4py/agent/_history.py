@@ -97,6 +97,8 @@ class History:
         """
         if self.incomplete:
             del self.messages[len(self.messages) - (self.loose_end or 0) :]
+            if self.loose_end is not None:
+                self.steps -= 1  # The same request is made again, with any forced tool choice.
             self.reopen()
 
     def close_turn(self) -> None:
