@@ -132,8 +132,12 @@ CHAT = {
     ),
     "a batch again with no ids": ([(0, "", "purge", THIRTY), (1, "", "purge", SEVEN)] * 2, []),
     "a batch again without its ids": (
-        [(0, "a", "purge", THIRTY), (1, "b", "purge", SEVEN), (2, "", "purge_logs", SEVEN)]
-        + [(3, "", "purge", THIRTY)],
+        [
+            (0, "a", "purge", THIRTY),
+            (1, "b", "purge", SEVEN),
+            (2, "", "purge_logs", SEVEN),
+            (3, "", "purge", THIRTY),
+        ],
         [],
     ),
     "name goes on under a new id": ([(0, "a", "purge", ""), (0, "b", "_logs", THIRTY)], []),
