@@ -36,6 +36,8 @@ from ._params.base import ToolParam
 from ._params.fields import injected, param
 from ._params.functions import dump_params, json_schema, parse_params, register_type, validate
 from ._skills.loading import load_skill, load_skills
+from ._store.history import TicketEvent
+from ._store.queue import Ticket
 from ._tool.content import Audio, File, Image, Text
 from ._tool.decorator import tool
 from ._tool.results import Failure, Suspension, ToolCall, ToolResult
@@ -45,6 +47,7 @@ from ._toolkit.batches import Turn
 from ._toolkit.hooks import Hook
 from ._toolkit.inspection import Preview, ToolInfo
 from ._toolkit.progress import Emitter, Progress
+from ._toolkit.queue import TicketQueue
 from ._toolkit.toolkit import Toolkit
 
 __version__ = "0.1.0"
@@ -69,7 +72,10 @@ __all__ = [
     "Suspend",
     "Suspension",
     "Text",
+    "Ticket",
     "TicketError",
+    "TicketEvent",
+    "TicketQueue",
     "Tool",
     "ToolCall",
     "ToolError",

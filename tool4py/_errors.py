@@ -87,6 +87,9 @@ class ToolError(Exception):
 class Suspend(Exception):
     """Raised by a tool to wait for a result that the host will give with `Toolkit.resume`.
 
+    It is an `Exception`, so the tool's own ``except Exception`` would swallow it, and the call
+    would not wait. Raise it outside such a block, or put ``except Suspend: raise`` first.
+
     Args:
         kind: The host's name for what is awaited, such as ``"question"``.
         data: What the host needs in order to get it. It is stored as JSON.
@@ -117,7 +120,7 @@ class Suspend(Exception):
 
 
 class TicketError(Exception):
-    """The ticket is not known in this scope, or is not of the kind that the method settles."""
+    """The ticket is not known in this scope, or cannot be settled in the way that was asked."""
 
 
 class SkillError(Exception):

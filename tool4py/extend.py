@@ -5,10 +5,12 @@ package of yours can do.
 
 - To run calls elsewhere: `RemoteTool` and `run_remote_call`, with `RemoteRequest`, `Approval`,
   `Dependency`, `dependencies_of`, and the four kinds of `Outcome`.
+- To wait for a tool's own calls and go on afterwards: `Continuable`, `SuspendUntil` and
+  `inner_fork`.
 - To hide a tool's own secrets: `declare_secrets` and `redact`.
 - To serve a conversation from a new fork at each request: `ConversationState`.
 - To work with a toolkit and its results: `find_tool`, `locked_groups`, `fork_for_caller`,
-  `success`, `failure`, `truncate` and `CALLER_CANCELLED`.
+  `success`, `failure`, `truncate`, `keep_ticket` and `CALLER_CANCELLED`.
 - To judge how a response ended: `read_stop_reason`, `is_good_stop`, `is_token_limit` and
   `apply_stop_reason`.
 - To write a user's text and attachments for a provider: `write_user_message`.
@@ -25,12 +27,14 @@ from ._extras import require
 from ._stdout import private_output
 from ._tool.hidden import Dependency
 from ._tool.results import failure, success
+from ._toolkit.continuable import Continuable, SuspendUntil
 from ._toolkit.conversation import ConversationState
 from ._toolkit.integration import (
     blocking,
     dependencies_of,
     find_tool,
     fork_for_caller,
+    inner_fork,
     locked_groups,
     redact,
     run_remote_call,
@@ -38,6 +42,7 @@ from ._toolkit.integration import (
 )
 from ._toolkit.outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
 from ._toolkit.pipeline.completion import CALLER_CANCELLED
+from ._toolkit.pipeline.handover import keep_ticket
 from ._toolkit.redaction import declare_secrets
 from ._toolkit.remote import Approval, RemoteRequest, RemoteTool
 
@@ -45,6 +50,7 @@ __all__ = [
     "CALLER_CANCELLED",
     "Approval",
     "Completed",
+    "Continuable",
     "ConversationState",
     "Dependency",
     "Interrupted",
@@ -53,6 +59,7 @@ __all__ = [
     "Portal",
     "RemoteRequest",
     "RemoteTool",
+    "SuspendUntil",
     "Suspended",
     "apply_stop_reason",
     "blocking",
@@ -61,8 +68,10 @@ __all__ = [
     "failure",
     "find_tool",
     "fork_for_caller",
+    "inner_fork",
     "is_good_stop",
     "is_token_limit",
+    "keep_ticket",
     "locked_groups",
     "private_output",
     "read_stop_reason",

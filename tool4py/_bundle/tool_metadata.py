@@ -9,7 +9,7 @@ import attrs
 from .._errors import SkillError
 from .._params.fields import ABSENT
 from .._skills.manifest import EnvironmentVariable, ToolMetadata
-from .._tool.definition import define
+from .._tool.definition import define, ttl_in_seconds
 from .._tool.kinds import kind_of
 from .._tool.results import ToolCall
 from .._tool.tool import Settings, Tool
@@ -43,11 +43,14 @@ def metadata_of(
                 "bundle's script has no context; give the field a default, or make it a secret or "
                 "a parameter"
             )
+    settings = {key: getattr(tool, key) for key in Settings.__annotations__}
+    if ttl := ttl_in_seconds(settings.pop("approval_ttl"), name):
+        settings["approval_ttl"] = ttl
     return ToolMetadata(
         name=name,
         description=tool.description,
         input_schema=definition.contract.schema,
-        settings={key: getattr(tool, key) for key in Settings.__annotations__},
+        settings=settings,
         environment=variables,
         recipe=recipe_for(tool, sources),
     )

@@ -16,6 +16,7 @@ _T = TypeVar("_T")
 
 _IDLE_SECONDS = 10
 _THREADS_PER_TOOL = 40
+MAX_ABANDONED = 100
 
 _in_worker = contextvars.ContextVar("in_worker", default=False)
 
@@ -54,7 +55,11 @@ class ThreadSafeEvent:
         await self._event.wait()
 
 
-class _Job:
+class TooManyThreads(Exception):
+    """The function was not run, because too many earlier ones were abandoned and have not ended."""
+
+
+class Job:
     """One function to run, and its outcome."""
 
     def __init__(self, function: Callable[[], Any]) -> None:
@@ -65,12 +70,19 @@ class _Job:
         self.error: BaseException | None = None
         self.holds_slot = False
         self.abandoned = False
+        self.running_in: int | None = None
 
     def run(self) -> None:
         try:
             self.value = self._context.run(self._call)
         except BaseException as error:
             self.error = error
+
+    def result(self) -> Any:
+        """What the function returned. What it raised is raised here."""
+        if self.error is not None:
+            raise self.error
+        return self.value
 
     def _call(self) -> Any:
         import sniffio
@@ -81,31 +93,45 @@ class _Job:
 
 
 class ThreadLimiter:
-    """Runs functions on threads, and limits the number that somebody still waits for."""
+    """Runs functions on threads, and limits those that are waited for and those that are not."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._free_slots = _THREADS_PER_TOOL
-        self._queue: collections.deque[_Job] | None = None
+        self._queue: collections.deque[Job] | None = None
+        self._abandoned: set[Job] = set()
 
     async def run(self, function: Callable[[], Any]) -> Any:
-        """Run a function on a thread. If the caller is cancelled, the thread is abandoned."""
-        job = _Job(function)
+        """Run a function on a thread. If the caller is cancelled, the thread is abandoned.
+
+        Raises:
+            TooManyThreads: The function was not run.
+        """
+        job = Job(function)
         try:
-            # A tool that calls itself must not queue behind the calls that wait for it.
-            if _in_worker.get() or self._admit(job):
-                _start(functools.partial(self._work, job))
+            self._submit(job)
             await job.done.wait()
         except BaseException:
-            job.abandoned = True
+            with self._lock:
+                job.abandoned = True
+                if job.running_in is not None:
+                    self._abandoned.add(job)
             if successor := self._release(job):
                 _start(functools.partial(self._work, successor))
             raise
-        if job.error is not None:
-            raise job.error
-        return job.value
+        return job.result()
 
-    def _admit(self, job: _Job) -> bool:
+    def start(self, function: Callable[[], Any]) -> Job:
+        """Run a function on a thread, whether or not anybody goes on waiting for it."""
+        self._submit(job := Job(function))
+        return job
+
+    def _submit(self, job: Job) -> None:
+        # A tool that calls itself must not queue behind the calls that wait for it.
+        if _in_worker.get() or self._admit(job):
+            _start(functools.partial(self._work, job))
+
+    def _admit(self, job: Job) -> bool:
         with self._lock:
             if self._free_slots:
                 self._free_slots -= 1
@@ -115,7 +141,7 @@ class ThreadLimiter:
                 self._queue.append(job)
             return job.holds_slot
 
-    def _release(self, job: _Job) -> _Job | None:
+    def _release(self, job: Job) -> Job | None:
         """Pass a job's slot to the next in the queue, and return that one."""
         with self._lock:
             if not job.holds_slot:
@@ -129,10 +155,24 @@ class ThreadLimiter:
             self._free_slots += 1
             return None
 
-    def _work(self, job: _Job) -> Callable[[], None]:
+    def _begin(self, job: Job) -> bool:
+        with self._lock:
+            if len(self._abandoned) >= MAX_ABANDONED:
+                # A forked child does not have its parent's threads.
+                self._abandoned = {j for j in self._abandoned if j.running_in == os.getpid()}
+            if len(self._abandoned) >= MAX_ABANDONED:
+                job.error = TooManyThreads()
+            elif not job.abandoned:
+                job.running_in = os.getpid()
+            return job.running_in is not None
+
+    def _work(self, job: Job) -> Callable[[], None]:
         while True:
-            if not job.abandoned:
+            if self._begin(job):
                 job.run()
+                with self._lock:
+                    job.running_in = None
+                    self._abandoned.discard(job)
             successor = self._release(job)
             if successor is None:
                 return job.done.set

@@ -1,4 +1,4 @@
-"""Records in a store, and the leases on those that run.
+"""Records in a store, as the event loop sees them.
 
 Every change is a compare-and-swap on the record's version, so of any number of processes
 that try the same change, one succeeds.
@@ -11,176 +11,257 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, TypeVar
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
-from .._concurrency.threads import ThreadLimiter
-from .._errors import StoreError, TicketError
-from .backend import Store
+from .._errors import DefinitionError, StoreError, TicketError
+from .backend import FORMAT, Row, too_old
+from .leases import Renewer
 from .locations import open_store
-from .records import Record, RecordState, from_row, to_row
+from .operations import Operations
+from .record_format import from_row, to_row
+from .records import Moment, Record, RecordState, digest
+
+if TYPE_CHECKING:
+    from .store import Store
 
 _T = TypeVar("_T")
+Transition = Callable[[Record], Record]
 
 LEASE_SECONDS = 20.0
 _TICKET = re.compile("[0-9a-f]{32}")
 
 
 class Ledger:
-    """The store, as the event loop sees it. The one in memory is made when first needed."""
+    """A store's records. The store in memory is made when it is first needed.
+
+    Attributes:
+        is_default: Whether no store was named.
+        borrowed: By scope, the other stores in which this toolkit's calls have been recorded.
+    """
 
     def __init__(self, location: str | os.PathLike[str] | None) -> None:
         self._store = None if location is None else open_store(location)
-        self._threads = None if location is None else ThreadLimiter()
+        self.is_default = location is None
+        self.borrowed: dict[str, set[Any]] = {}
+        self.start_afresh()
+        _ledgers.add(self)
+
+    def start_afresh(self) -> None:
+        """Have no threads and no leases, as a forked child must: its parent's are not its own."""
         self._lock = threading.Lock()
-        self._leases: dict[str | None, Record] = {}
-        self._renewer: threading.Thread | None = None
+        self._operations = Operations(inline=self.is_default)
+        self._renewer = Renewer(lambda: LEASE_SECONDS / 5)
+
+    @property
+    def store(self) -> "Store":
+        with self._lock:
+            self._store = self._store or open_store(":memory:")
+            return self._store
+
+    @property
+    def is_format_1(self) -> bool:
+        """Whether the store had format 1 when it was last used."""
+        return self._store is not None and self._store.database.format == 1
+
+    def shares_store_with(self, other: "Ledger") -> bool:
+        if self.is_default or other.is_default:
+            return self is other
+        return self.store.database.location == other.store.database.location
+
+    def require_format_2(self, feature: str) -> None:
+        """Raise `DefinitionError` if the store has format 1. This may block."""
+        if self.is_format_1 and self.store.read_format() < FORMAT:
+            raise DefinitionError(too_old(self.store.database.name, feature))
+
+    async def run(self, work: Callable[["Store"], _T]) -> _T:
+        """Do some blocking work with the store."""
+        return await self._operations.run(functools.partial(work, self.store))
 
     async def insert(self, record: Record) -> Record:
         """Add a record. If its key is taken, return the record that has the key."""
-        row = to_row(record)
-        while not await self._write(record, lambda store: store.insert(row)):
-            if other := await self._query(lambda store: store.by_key(row.scope, row.key or "")):
-                return from_row(other)
+        while not await self._write(record, lambda store, row: store.insert(row)):
+            if other := await self.by_key(record.scope, record.call.key):
+                return other
         return record
 
     async def update(self, record: Record) -> Record | None:
-        """Store a changed record, unless somebody else has changed it since it was read."""
-        updated = attrs.evolve(record, version=record.version + 1, age=0)
-        row = to_row(updated)
-        return updated if await self._write(updated, lambda store: store.replace(row)) else None
+        """Store a changed record, unless it has been changed, or has expired, since it was read."""
+        changed = attrs.evolve(record, version=record.version + 1, age=0)
+        return await self._write(changed, lambda store, row: store.replace(row))
 
-    async def read(self, scope: str, ticket: object) -> Record:
-        name = ticket if isinstance(ticket, str) and _TICKET.fullmatch(ticket) else ""
-        if row := await self._query(lambda store: store.by_ticket(json.dumps(scope), name)):
-            return from_row(row)
-        raise TicketError("there is no such ticket in this scope")
+    async def _write(self, record: Record, write: Callable[["Store", Row], bool]) -> Record | None:
+        """Write a record. If the caller is cancelled, a claim or a new ticket is taken back."""
+        store = self.store
+        undo: Callable[[], object] | None = None
+        if record.state is RecordState.RUNNING:
+            undo = functools.partial(_release, store, record, give_back(record))
+        elif record.version == 0:
+            undo = functools.partial(_withdraw, store, [record])
+
+        def work() -> Record | None:
+            stamped = _stamped(store, record)
+            return stamped if write(store, to_row(stamped)) else None
+
+        return await self._operations.run(work, undo)
+
+    async def by_key(self, scope: str, key: str | None) -> Record | None:
+        row = await self.run(lambda store: store.by_key(json.dumps(scope), digest(key)))
+        return from_row(row) if row else None
+
+    async def read(self, scope: str | None, ticket: object) -> Record:
+        """Read a record of one scope or of any, after ending it if its time or lease is over."""
+
+        def work(store: "Store") -> Record:
+            return current(store, row_of(store, scope, ticket))
+
+        return await self.run(work)
 
     async def wait_for(self, scope: str, ticket: object) -> Record:
         """Read a record, and wait for as long as it is running."""
         import anyio
 
         pause = 0.002
-        while True:
-            record = await self._check_lease(await self.read(scope, ticket))
-            if record.state is not RecordState.RUNNING:
-                return record
+        while (record := await self.read(scope, ticket)).state is RecordState.RUNNING:
             await anyio.sleep(pause)
             pause = min(pause * 2, 0.25)
+        return record
 
     async def unsettled(self, scope: str) -> list[Record]:
-        rows = await self._query(lambda store: store.unsettled(json.dumps(scope)))
-        return [await self._check_lease(from_row(row)) for row in rows]
+        def work(store: "Store") -> list[Record]:
+            store.expire()
+            return [current(store, row) for row in store.unsettled(json.dumps(scope))]
+
+        return await self.run(work)
 
     async def prune(self, age: float) -> int:
-        return await self._query(lambda store: store.prune(age))
+        def work(store: "Store") -> int:
+            catch_up(store)
+            return store.prune(age)
 
-    async def release(self, held: Record, transition: Callable[[Record], Record]) -> Record:
-        """End a run. If the host or a rerun has taken the record over, return it as it is."""
-        return await self.shielded(self._release(held, transition))
+        return await self.run(work)
 
-    async def _release(self, held: Record, transition: Callable[[Record], Record]) -> Record:
-        import anyio
+    async def release(self, held: Record, transition: Transition) -> Record:
+        """End a run, even if the caller is cancelled. Return the record as it then stands."""
+        work = functools.partial(_release, self.store, held, transition)
+        return await self._operations.to_the_end(work)
 
-        deadline = time.monotonic() + LEASE_SECONDS
-        while True:
-            try:
-                record = await self.read(held.scope, held.ticket)
-                # A run that only seemed lost still has the best knowledge of the outcome.
-                if record.owner != held.owner:
-                    return record
-                if released := await self.update(attrs.evolve(transition(record), owner=None)):
-                    return released
-            except StoreError:
-                if time.monotonic() > deadline:
-                    raise
-                await anyio.sleep(0.25)
+    async def release_soon(self, held: Record, transition: Transition) -> None:
+        """End the run of a caller that has been cancelled, and cannot wait for the store."""
+        work = functools.partial(_release, self.store, held, transition)
+        await self._operations.in_background(work)
 
-    @contextlib.contextmanager
-    def lease(self, record: Record) -> Iterator[None]:
-        """Renew a record's lease, on a thread: the tool may be blocking the event loop."""
-        with self._lock:
-            self._leases[record.owner] = record
-            if self._renewer is None or not self._renewer.is_alive():
-                self._renewer = threading.Thread(target=self._renew, name="tool4py", daemon=True)
-                self._renewer.start()
+    async def withdraw(self, records: Iterable[Record]) -> None:
+        """End the tickets that a cancelled caller was never given."""
+        await self._operations.in_background(functools.partial(_withdraw, self.store, records))
+
+    def lease(self, record: Record) -> AbstractContextManager[None]:
+        """Renew a record's lease for as long as a block runs."""
+        return self._renewer.holding(self.store, record)
+
+
+def is_safe_to_start(renewed_at: Moment) -> bool:
+    """Whether a lease that was taken or renewed then is still far from its end."""
+    return renewed_at.seconds_ago < max(LEASE_SECONDS / 4, 0.1)
+
+
+def give_back(held: Record, reason: str | None = None) -> Transition:
+    """The transition for a run whose tool has certainly not started."""
+    return lambda record: record.give_back(held.kind, reason)
+
+
+def row_of(store: "Store", scope: str | None, ticket: object) -> Row:
+    name = ticket if isinstance(ticket, str) and _TICKET.fullmatch(ticket) else ""
+    if row := store.by_ticket(None if scope is None else json.dumps(scope), name):
+        return row
+    raise TicketError("there is no such ticket" + ("" if scope is None else " in this scope"))
+
+
+def current(store: "Store", row: Row) -> Record:
+    """A row's record, once it is marked as expired or interrupted if that is due."""
+    if row.is_overdue:
+        store.expire()
+        return from_row(row_of(store, None, row.ticket))
+    record = from_row(row)
+    if record.state is not RecordState.RUNNING or record.age < LEASE_SECONDS:
+        return record
+    return _update(store, record.interrupt()) or record
+
+
+def catch_up(store: "Store") -> None:
+    """Mark every record that has expired or lost its lease. No process does this by itself."""
+    store.expire()
+    for row in store.running_since(LEASE_SECONDS):
+        current(store, row)
+
+
+def _stamped(store: "Store", record: Record) -> Record:
+    # Format 1 keeps no times, but another process may have migrated the store since its last use.
+    if record.needs_stamp and (store.database.format != 1 or store.read_format() != 1):
+        return record.stamped(datetime.fromtimestamp(store.now(), UTC))
+    return record
+
+
+def _update(store: "Store", record: Record) -> Record | None:
+    changed = _stamped(store, attrs.evolve(record, version=record.version + 1, age=0))
+    return changed if store.replace(to_row(changed)) else None
+
+
+def _release(store: "Store", held: Record, transition: Transition) -> Record:
+    deadline = time.monotonic() + LEASE_SECONDS
+    while True:
         try:
-            yield
-        finally:
-            with self._lock:
-                del self._leases[record.owner]
+            record = from_row(row_of(store, held.scope, held.ticket))
+            # A run that only seemed lost still has the best knowledge of the outcome.
+            if record.owner == held.owner:
+                changed = attrs.evolve(transition(record), owner=None)
+            elif (late := transition(held).result) is None:
+                return record
+            else:
+                changed = record.note_late_result(late)
+                _log_late_result(record, late.status)
+            if released := _update(store, changed):
+                return released
+        except StoreError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.25)
 
-    def _renew(self) -> None:
-        while True:
-            time.sleep(LEASE_SECONDS / 5)
-            with self._lock:
-                if not (records := list(self._leases.values())):
-                    self._renewer = None
-                    return
-            store = self._open()
-            for record in records:
-                with contextlib.suppress(StoreError):
-                    row = store.by_ticket(json.dumps(record.scope), record.ticket)
-                    if (
-                        row
-                        and row.state == RecordState.RUNNING.value
-                        and from_row(row).owner == record.owner
-                    ):
-                        store.replace(attrs.evolve(row, version=row.version + 1))
 
-    async def _check_lease(self, record: Record) -> Record:
-        """Mark a run as interrupted if its lease has expired."""
-        if record.state is not RecordState.RUNNING or record.age < LEASE_SECONDS:
-            return record
-        return await self.update(record.interrupt()) or record
+def _log_late_result(record: Record, status: str) -> None:
+    import logging
 
-    async def _write(self, record: Record, write: Callable[[Store], bool]) -> bool:
-        """Write a record. A claim is given back if the caller is cancelled meanwhile."""
-        if record.state is not RecordState.RUNNING:
-            return await self._query(write)
-        import anyio.lowlevel
+    logging.getLogger("tool4py").warning(
+        "The call to %r with the ticket %s ended with the status %r after its ticket had been "
+        "settled or taken over, so its tool may have acted",
+        record.tool,
+        record.ticket,
+        status,
+    )
 
-        try:
-            written = await self.shielded(self._query(write))
-            await anyio.lowlevel.checkpoint_if_cancelled()
-        except anyio.get_cancelled_exc_class():
-            # The tool has not started, so any tool may run again.
+
+def _withdraw(store: "Store", records: Iterable[Record]) -> None:
+    for record in records:
+        # A repeat of its key would give the ticket again, and an unknown outcome must be seen to.
+        if record.call.key is None and record.kind != "outcome_unknown":
             with contextlib.suppress(StoreError, TicketError):
-                await self.release(record, Record.lapse)
-            raise
-        return written
+                stored = from_row(row_of(store, record.scope, record.ticket))
+                if stored.version == 0:
+                    _update(store, stored.cancel())
 
-    async def shielded(self, work: Coroutine[Any, Any, _T]) -> _T:
-        """Put off the caller's cancellation until the work is done."""
-        import anyio
-        import sniffio
 
-        if self._threads is None or sniffio.current_async_library() != "asyncio":
-            with anyio.CancelScope(shield=True):
-                answer = await work
-            return answer
-        import asyncio
+_ledgers: "weakref.WeakSet[Ledger]" = weakref.WeakSet()
 
-        # Task.cancel(), and so asyncio.timeout(), goes through anyio's shield.
-        task = asyncio.create_task(work)
-        try:
-            with anyio.CancelScope(shield=True):
-                answer = await asyncio.shield(task)
-        except asyncio.CancelledError:
-            with anyio.CancelScope(shield=True):
-                await asyncio.wait([task])
-            raise
-        return answer
 
-    def _open(self) -> Store:
-        with self._lock:
-            self._store = self._store or open_store(":memory:")
-            return self._store
+def _after_fork() -> None:
+    for ledger in _ledgers:
+        ledger.start_afresh()
 
-    async def _query(self, query: Callable[[Store], _T]) -> _T:
-        if self._threads is None:
-            return query(self._open())
-        answer: _T = await self._threads.run(functools.partial(query, self._open()))
-        return answer
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,126 +1,202 @@
-"""The store in a SQLite file, or in memory."""
+"""The store's database as a SQLite file, or in memory."""
 
+import contextlib
 import os
+import random
 import sqlite3
 import threading
 import time
 import weakref
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from .._errors import DefinitionError, StoreError
-from .backend import FORMAT, Row, too_new
+from .backend import FORMAT, NEW_COLUMNS, Connection, Spelling, new_indexes, too_new
+from .operations import Patience
+
+_T = TypeVar("_T")
 
 MEMORY = ":memory:"
+_WAIT_SECONDS = 10.0
+_TRY_SECONDS = 0.05
 _APPLICATION_ID = int.from_bytes(b"t4py")
 _HEADER_BYTES = 100
+_SPELLING = Spelling(
+    changed="changed",
+    changed_now=":now",
+    position="rowid",
+    ordered="",
+    walk="rowid",
+    scope="scope",
+    scope_value=str,
+)
 _TABLES = [
-    """CREATE TABLE tool4py_calls (
+    f"""CREATE TABLE tool4py_calls (
         ticket TEXT PRIMARY KEY, scope TEXT NOT NULL, key TEXT, state TEXT NOT NULL,
-        body TEXT NOT NULL, version INTEGER NOT NULL, changed REAL NOT NULL, UNIQUE (scope, key)
+        record TEXT NOT NULL, version INTEGER NOT NULL, changed REAL NOT NULL,
+        {", ".join(NEW_COLUMNS)}, UNIQUE (scope, key)
     )""",
     "CREATE INDEX tool4py_unsettled ON tool4py_calls (scope) WHERE state != 'done'",
+    *new_indexes(_SPELLING),
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 ]
-_SELECT = "SELECT ticket, scope, key, state, body, version, changed FROM tool4py_calls"
 
 
-class SqliteStore:
+class SqliteDatabase:
+    spelling = _SPELLING
+
     def __init__(self, path: str) -> None:
-        self._path = path if path == MEMORY else os.path.abspath(os.path.expanduser(path))
+        self.name = path if path == MEMORY else os.path.abspath(os.path.expanduser(path))
+        self.location = object() if path == MEMORY else os.path.realpath(self.name)
+        self._lock = threading.Lock()
+        with _forking:
+            _opened.add(self)
         try:
             if path != MEMORY:
                 self._claim_file()
-            self._connect()
-            self._prepare()
+            self._connect(format=FORMAT)
+            self._keep_trying(self._prepare)
         except (sqlite3.OperationalError, OSError) as error:
             raise DefinitionError(f"the store {path} cannot be opened: {error}") from None
         except sqlite3.DatabaseError:
             raise self._not_a_store() from None
 
-    def insert(self, row: Row) -> bool:
-        values = row.ticket, row.scope, row.key, row.state, row.body, row.version, time.time()
-        sql = "INSERT INTO tool4py_calls VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-        return self._run(sql, *values)[1] == 1
+    @property
+    def format(self) -> int:
+        return self._connection.format
 
-    def replace(self, row: Row) -> bool:
-        sql = (
-            "UPDATE tool4py_calls SET state = ?, body = ?, version = ?, changed = ? "
-            "WHERE ticket = ? AND version = ?"
-        )
-        values = row.state, row.body, row.version, time.time(), row.ticket, row.version - 1
-        return self._run(sql, *values)[1] == 1
-
-    def by_ticket(self, scope: str, ticket: str) -> Row | None:
-        return next(iter(self._select("scope = ? AND ticket = ?", scope, ticket)), None)
-
-    def by_key(self, scope: str, key: str) -> Row | None:
-        return next(iter(self._select("scope = ? AND key = ?", scope, key)), None)
-
-    def unsettled(self, scope: str) -> list[Row]:
-        return self._select("scope = ? AND state != 'done' ORDER BY rowid", scope)
-
-    def prune(self, age: float) -> int:
-        sql = "DELETE FROM tool4py_calls WHERE state = 'done' AND changed <= ?"
-        return self._run(sql, time.time() - age)[1]
-
-    def _select(self, condition: str, *values: object) -> list[Row]:
-        asked = time.time()  # Waiting for a lock must not make a lease look older.
-        found, _ = self._run(f"{_SELECT} WHERE {condition}", *values)
-        return [
-            Row(ticket=t, scope=s, key=k, state=state, body=body, version=v, age=asked - changed)
-            for t, s, k, state, body, v, changed in found
-        ]
-
-    def _run(self, sql: str, *values: object) -> tuple[list[Any], int]:
+    def run(self, work: Callable[[Connection], _T], *, slow: bool = False) -> _T:
         try:
-            if self._process != os.getpid() and self._path != MEMORY:
-                self._connect()  # A connection must not be used across a fork.
-            with self._lock:
-                cursor = self._connection.execute(sql, values)
-                return cursor.fetchall(), cursor.rowcount
+            return self._keep_trying(work)
         except sqlite3.Error as error:
-            raise StoreError(f"the store {self._path} cannot be used: {error}") from None
+            raise StoreError(f"the store {self.name} cannot be used: {error}") from None
+
+    def _keep_trying(self, work: Callable[["_Connection"], _T]) -> _T:
+        """Wait for a locked file in short tries, so that waiters neither queue nor block a fork."""
+        patience = Patience(_WAIT_SECONDS)
+        while True:
+            try:
+                return self._try(work)
+            except sqlite3.OperationalError as error:
+                if "locked" not in str(error) or not patience.seconds_left:
+                    raise
+            time.sleep(random.uniform(0, _TRY_SECONDS / 5))
+
+    def _try(self, work: Callable[["_Connection"], _T]) -> _T:
+        if not self._lock.acquire(timeout=_TRY_SECONDS):
+            raise sqlite3.OperationalError("database is locked")
+        try:
+            if self._process != os.getpid() and self.name != MEMORY:
+                self._connect(self.format)  # A connection must not be used across a fork.
+            try:
+                return work(self._connection)
+            except sqlite3.OperationalError as error:
+                # Another process may have migrated the store.
+                if "body" not in str(error) or self._connection.read_format() == 1:
+                    raise
+                return work(self._connection)
+        finally:
+            self._lock.release()
 
     def _claim_file(self) -> None:
         try:
             # It holds users' arguments and results.
-            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
+            os.close(os.open(self.name, os.O_CREAT | os.O_EXCL, 0o600))
         except FileExistsError:
             # SQLite would take a one-byte file for an empty one, and write over it.
-            if 0 < os.path.getsize(self._path) < _HEADER_BYTES:
+            if 0 < os.path.getsize(self.name) < _HEADER_BYTES:
                 raise self._not_a_store() from None
 
-    def _connect(self) -> None:
-        self._lock = threading.Lock()
-        self._connection = sqlite3.connect(
-            self._path, timeout=10, isolation_level=None, check_same_thread=False
+    def _connect(self, format: int) -> None:
+        opened = sqlite3.connect(
+            self.name, timeout=_TRY_SECONDS, isolation_level=None, check_same_thread=False
         )
+        self._connection = _Connection(opened, format)
         self._process = os.getpid()
-        weakref.finalize(self, self._connection.close).atexit = False
+        weakref.finalize(self, opened.close).atexit = False
 
-    def _prepare(self) -> None:
-        if self._is_ready():
-            return
-        with self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            if not self._is_ready():
-                for statement in _TABLES:
-                    self._connection.execute(statement)
+    def _prepare(self, connection: "_Connection") -> None:
+        if not self._is_ready(connection):
+            with connection.exclusive():
+                if not self._is_ready(connection):
+                    for statement in _TABLES:
+                        connection.change(statement, {})
+        connection.read_format()
 
-    def _is_ready(self) -> bool:
+    def _is_ready(self, connection: "_Connection") -> bool:
         """Whether it is a store already, rather than empty."""
-        owner, version, tables = self._connection.execute(
+        [(owner, version, tables)] = connection.query(
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
-            "FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
+            "FROM pragma_application_id, pragma_user_version",
+            {},
+        )
         if owner != _APPLICATION_ID and (owner or version or tables):
             raise self._not_a_store()
         if version > FORMAT:
-            raise DefinitionError(too_new(self._path, version))
+            raise DefinitionError(too_new(self.name, version))
         return bool(owner)
 
     def _not_a_store(self) -> DefinitionError:
         return DefinitionError(
-            f"{self._path} is not a tool4py store, or is damaged; give the path of a new file"
+            f"{self.name} is not a tool4py store, or is damaged; give the path of a new file"
         )
+
+    def pause(self) -> Callable[[], None]:
+        """Wait until no statement runs, and return what lets them go on."""
+        self._lock.acquire()
+        return self._lock.release
+
+
+class _Connection:
+    is_retry = False
+
+    def __init__(self, opened: sqlite3.Connection, format: int) -> None:
+        self._opened = opened
+        self.format = format
+
+    def query(self, sql: str, values: Mapping[str, object]) -> list[Any]:
+        return self._opened.execute(sql, {**values, "now": time.time()}).fetchall()
+
+    def change(self, sql: str, values: Mapping[str, object]) -> int:
+        return self._opened.execute(sql, {**values, "now": time.time()}).rowcount
+
+    def change_many(self, sql: str, values: Sequence[Mapping[str, object]]) -> None:
+        self._opened.executemany(sql, values)
+
+    @contextlib.contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with self._opened:
+            self._opened.execute("BEGIN EXCLUSIVE")
+            yield
+
+    def read_format(self) -> int:
+        self.format = int(self.query("PRAGMA user_version", {})[0][0])
+        return self.format
+
+    def write_format(self) -> None:
+        self.change(f"PRAGMA user_version = {FORMAT}", {})
+
+
+# SQLite notes in the process's memory which files it has locked. A child that was forked during a
+# statement would inherit that note, and find the file locked for ever.
+_opened: "weakref.WeakSet[SqliteDatabase]" = weakref.WeakSet()
+_forking = threading.Lock()
+_paused: list[Callable[[], None]] = []
+
+
+def _before_fork() -> None:
+    _forking.acquire()
+    _paused.extend(database.pause() for database in list(_opened))
+
+
+def _after_fork() -> None:
+    while _paused:
+        _paused.pop()()
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

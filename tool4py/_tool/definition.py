@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 import attrs
@@ -16,6 +17,7 @@ from .._schema.values import Schema
 from .kinds import kind_of
 from .tool import SchemaTool, Tool
 
+_LONGEST_TTL = timedelta(days=36_525).total_seconds()
 _LIKE_APPROVAL = re.compile(r"(?i)(require[sd]?|needs?)_?app?rovall?|approval_?required")
 
 
@@ -82,7 +84,21 @@ def check_timeout(seconds: object, owner: str) -> None:
         raise DefinitionError(f"{owner}: timeout must be a number of seconds above zero, or None")
 
 
+def ttl_in_seconds(ttl: object, owner: str) -> float | None:
+    """Check an ``approval_ttl``, and convert it."""
+    if ttl is None:
+        return None
+    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
+    if isinstance(seconds, int | float) and seconds is not True and 0 < seconds <= _LONGEST_TTL:
+        return seconds
+    raise DefinitionError(
+        f"{owner}: approval_ttl must be a number of seconds or a timedelta, above zero and at most "
+        "100 years, or None"
+    )
+
+
 def _check_settings(tool: Tool[Any], label: str) -> None:
+    ttl_in_seconds(tool.approval_ttl, label)
     check_timeout(tool.timeout, label)
     if type(tool.retries) is not int or tool.retries < 0:
         raise DefinitionError(f"{label}: retries must be a whole number, 0 or more")

@@ -288,6 +288,14 @@ def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolR
         raise located(error)  # noqa: B904
 
 
+def with_notice(result: ToolResult, notice: str) -> ToolResult:
+    """The result with a line from the library before its text. Its data stays as it is."""
+    notice = _encodable(notice)
+    blocks = (Text(notice), *result.content) if result._blocks else ()  # noqa: SLF001
+    text = _text_of(blocks) if blocks else f"{notice}\n{result.text}"
+    return attrs.evolve(result, text=text, _blocks=blocks)
+
+
 def map_blocks(result: ToolResult, change: Callable[[Block], Block]) -> ToolResult:
     """The result with a function applied to each of its content blocks."""
     return attrs.evolve(result, _blocks=tuple(map(change, result._blocks)))  # noqa: SLF001

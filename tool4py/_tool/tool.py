@@ -4,6 +4,7 @@ import copy
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, Unpack
 
 from .._errors import DefinitionError
@@ -27,6 +28,7 @@ class Settings(TypedDict, total=False):
     retries: int
     parallel: bool
     requires_approval: bool
+    approval_ttl: timedelta | float | None
 
 
 class _Derived:
@@ -78,6 +80,8 @@ class Tool(Generic[P]):
         parallel: Whether it may run beside other calls of a batch. If not, it runs alone, in
             the order that the model gave.
         requires_approval: Whether every call waits for `Toolkit.approve`.
+        approval_ttl: How long a call may wait for approval before it expires. A number is in
+            seconds. With `None`, the toolkit's setting applies.
 
     Example:
         >>> from tool4py import Tool, Toolkit, ToolParam, param
@@ -105,6 +109,7 @@ class Tool(Generic[P]):
     retries: int = 0
     parallel: bool = True
     requires_approval: bool = False
+    approval_ttl: timedelta | float | None = None
 
     def needs_approval(self, params: P, /) -> bool | Awaitable[bool]:
         """Whether this call must wait for approval. Override it to decide call by call.

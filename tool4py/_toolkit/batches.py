@@ -10,8 +10,9 @@ from .._dialects import write_results
 from .._tool.hidden import Layers
 from .._tool.results import Suspension, ToolCall, ToolResult
 from .hooks import Hooks
-from .pipeline.driver import run_call
-from .pipeline.run import Run
+from .pipeline.driver import begin_call, run_call
+from .pipeline.handover import withdraw_tickets
+from .pipeline.run import ActiveCall, Run
 from .registry import Entry
 from .state import State
 
@@ -55,23 +56,33 @@ async def run_batch(
     alone = [entry is not None and not entry.definition.tool.parallel for entry in entries]
     _check_context(state, calls, entries, context)
     results: dict[int, ToolResult] = {}
+    begun: list[ActiveCall] = []
 
     async def work(positions: Iterator[int]) -> None:
         for position in positions:
-            results[position] = await run_call(state, calls[position], hooks, context)
+            begun.append(active := begin_call(state, calls[position], hooks, context))
+            results[position] = await run_call(active)
 
-    for sequential, neighbours in groupby(range(len(calls)), key=alone.__getitem__):
-        positions = list(neighbours)
+    async def run_together(positions: Sequence[int]) -> None:
         queue = iter(positions)
-        if sequential or len(positions) == 1:
-            await work(queue)
-            continue
         try:
             async with anyio.create_task_group() as tasks:
                 for _ in range(min(len(positions), _AT_ONCE)):
                     tasks.start_soon(work, queue)
         except BaseExceptionGroup as group:
             raise group.exceptions[0] from None
+
+    try:
+        for sequential, neighbours in groupby(range(len(calls)), key=alone.__getitem__):
+            positions = list(neighbours)
+            if sequential or len(positions) == 1:
+                await work(iter(positions))
+            else:
+                await run_together(positions)
+    except BaseException as raised:
+        if not isinstance(raised, GeneratorExit):
+            await withdraw_tickets(state.ledger, begun)
+        raise
     return [results[position] for position in range(len(calls))]
 
 

@@ -10,6 +10,10 @@ from .._tool.kinds import kind_of
 from .._tool.tool import Tool
 
 
+class NeverInjected:
+    """A class whose objects are refused as context."""
+
+
 def share_presets(
     tools: Sequence[Tool[Any]], names: Sequence[str], presets: Mapping[str, object]
 ) -> list[dict[str, object]]:
@@ -32,4 +36,10 @@ def share_presets(
 def as_layer(context: Iterable[object]) -> Layers:
     if not isinstance(context, list | tuple | set | frozenset) or hasattr(context, "_fields"):
         raise DefinitionError("context= takes a list of objects, which are found by their types")
+    for each in context:
+        if isinstance(each, NeverInjected):
+            raise DefinitionError(
+                f"a {type(each).__name__} sees every user's calls, so no tool may be given one; "
+                "take it out of context="
+            )
     return (tuple(context),) if context else ()

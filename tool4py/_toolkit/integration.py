@@ -9,15 +9,16 @@ from .._concurrency import background
 from .._errors import DefinitionError
 from .._params.result_dumping import dump_result
 from .._tool.hidden import Dependency
-from .._tool.results import Failure, ToolCall, ToolResult, failure
+from .._tool.results import Failure, Suspension, ToolCall, ToolResult, failure
 from .hooks import Hook
 from .injection import as_layer
 from .inspection import ToolInfo, describe
+from .nesting import can_nest, inner_state, nested
 from .outcomes import Completed, NotStarted, Outcome
 from .pipeline.driver import drive, refuse_unavailable
 from .pipeline.failures import log_exception
-from .pipeline.origins import RemoteCall
-from .pipeline.run import ActiveCall, Run, built_in_class, running_context
+from .pipeline.remote_calls import RemoteCall
+from .pipeline.run import ActiveCall, Run, built_in_class, running, running_context
 from .progress import Emitter
 from .redaction import Redactor
 from .remote import Approval
@@ -62,7 +63,7 @@ async def run_remote_call(
         log_exception("A call was not run", error, state.registry.redactor)
         message = state.registry.redactor.text(f"The tool did not run: {error}")
         return NotStarted(failure(call, Failure("internal_error", message)))
-    run.max_output = None
+    run.max_output, run.is_remote = None, True
     origin = RemoteCall(approval)
     return origin.outcome(await drive(run, origin))
 
@@ -141,6 +142,45 @@ def fork_for_caller(toolkit: Toolkit, caller: Toolkit) -> Toolkit:
     fork = toolkit.fork(scope=state.scope or None)
     for layer in reversed(running_context(state) + state.context):
         fork = fork.fork(context=layer)
+    return fork
+
+
+def inner_fork(caller: Toolkit, waiting: Suspension | None = None) -> Toolkit:
+    """Make the fork on which a `Continuable` tool makes its own calls, and reads their results.
+
+    Its tickets and keys are kept in the caller's store and scope. That is not possible if the
+    inner toolkit names another store, if the caller's has format 1, or on a worker. The fork then
+    uses its own, and the host must carry the call on by hand.
+
+    Args:
+        caller: The toolkit that was injected into the running tool.
+        waiting: To get the fork from outside the tool, the suspension of the call to it.
+
+    Returns:
+        A fork of the tool's `Continuable.inner_toolkit`.
+
+    Raises:
+        DefinitionError: The tool is not `Continuable`, or is not running on `caller`.
+    """
+    state, run = state_of(caller), None
+    if waiting is not None:
+        entry = state.lookup(waiting.call.name)
+        name, parent = entry.definition.name if entry else waiting.call.name, waiting.ticket
+    elif (run := running.get()) and run.state is state:
+        name, parent = run.entry.definition.name, run.reserve_ticket()
+    else:
+        raise DefinitionError(
+            "inner_fork() takes the Toolkit that was injected into the running tool; outside the "
+            "tool, also pass the suspension of its call"
+        )
+    inner = inner_state(state, name)
+    if run is not None and inner is state:
+        inner = inner.fork(context=run.context + inner.context)
+    is_nested = can_nest(inner, state) and not (run and run.is_remote)
+    if run is not None:
+        run.has_inner_calls = is_nested
+    inner = nested(inner, state, (*state.route, name), parent) if is_nested else inner.fork()
+    fork: Toolkit = inner.toolkit
     return fork
 
 

@@ -1,5 +1,6 @@
 """The state of one fork of a toolkit: the tools that it shares, and the part that is its own."""
 
+import copy
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -21,11 +22,31 @@ class Options:
 
     repair: bool
     timeout: float | None
+    approval_ttl: float | None
     max_output: int | None
     max_arguments: int
     expose_errors: bool
     backend: str
     meta_tools: Callable[[Registry, "Options"], dict[str, Entry]] | None
+
+
+@attrs.frozen(kw_only=True)
+class Nesting:
+    """Where the calls of a toolkit are recorded while it works for a call in another one.
+
+    Attributes:
+        ledger: The store of the outermost toolkit.
+        scope: The scope of the outermost toolkit.
+        route: The names of the tools through which this one was reached, the outermost first.
+        parent: The ticket of the call to the last of those.
+        approval_ttl: The calling toolkit's setting, for a toolkit that has none of its own.
+    """
+
+    ledger: Ledger
+    scope: str
+    route: tuple[str, ...]
+    parent: str | None = attrs.field(eq=False)
+    approval_ttl: float | None = attrs.field(eq=False)
 
 
 @attrs.define(kw_only=True, eq=False, repr=False)
@@ -40,7 +61,8 @@ class State:
 
     toolkit: Any
     options: Options
-    ledger: Ledger
+    own_ledger: Ledger
+    nesting: Nesting | None = None
     hooks: Hooks
     context: Layers
     scope: str
@@ -49,6 +71,31 @@ class State:
     active: frozenset[str] = frozenset()
     revealed: tuple[str, ...] = ()
     output_cache: OutputCache = attrs.field(factory=OutputCache)
+
+    @property
+    def ledger(self) -> Ledger:
+        """The store in which this fork's calls are recorded."""
+        return (self.nesting and self.nesting.ledger) or self.own_ledger
+
+    @property
+    def record_scope(self) -> str:
+        """The scope in which this fork's calls are recorded."""
+        return (self.nesting or self).scope
+
+    @property
+    def route(self) -> tuple[str, ...]:
+        return self.nesting.route if self.nesting else ()
+
+    @property
+    def approval_ttl(self) -> float | None:
+        return self.options.approval_ttl or (self.nesting.approval_ttl if self.nesting else None)
+
+    def fork(self, **changes: Any) -> "State":
+        """The state of a new toolkit, which is like this one's but for some attributes."""
+        toolkit, self.shared = copy.copy(self.toolkit), True
+        state = attrs.evolve(self, toolkit=toolkit, **{"output_cache": OutputCache(), **changes})
+        toolkit._state = state  # noqa: SLF001
+        return state
 
     def editable(self) -> Registry:
         if self.shared:

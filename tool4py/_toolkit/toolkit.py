@@ -1,6 +1,5 @@
 """`Toolkit`: what a model may call."""
 
-import copy
 import os
 from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
@@ -14,7 +13,7 @@ from .._dialects import Dialect, read_calls, write_tools
 from .._errors import DefinitionError
 from .._params.dumping import dump
 from .._store.ledger import Ledger
-from .._tool.definition import check_timeout
+from .._tool.definition import check_timeout, ttl_in_seconds
 from .._tool.results import Suspension, ToolCall, ToolResult
 from .._tool.skill import Skill
 from .._tool.tool import Tool
@@ -23,9 +22,9 @@ from .batches import Turn, run_batch
 from .hooks import Hook, Hooks
 from .injection import as_layer
 from .inspection import Preview, ToolInfo, renamed
-from .pipeline.driver import run_call
+from .pipeline.driver import begin_call, run_call
 from .state import Options, State
-from .truncation import MIN_OUTPUT, OutputCache
+from .truncation import MIN_OUTPUT
 
 
 class Toolkit:
@@ -42,6 +41,8 @@ class Toolkit:
         store: Where tickets and keys are kept: a SQLite file's path or a ``postgresql://`` URL.
             By default they are kept in memory.
         scope: Whose tickets and keys these are, such as a user's id.
+        approval_ttl: How long a call may wait for approval before it expires, for tools that do
+            not say. A number is in seconds. By default a call waits for ever.
         max_output: The most characters of a result that the model reads, or `None` for no limit.
         max_arguments: The most bytes of arguments that a call may have.
         expose_errors: Whether the model is told the message of an unexpected exception, and not
@@ -75,6 +76,7 @@ class Toolkit:
         timeout: float | None = None,
         store: str | os.PathLike[str] | None = None,
         scope: str = "",
+        approval_ttl: timedelta | float | None = None,
         max_output: int | None = 32_000,
         max_arguments: int = MAX_BYTES,
         expose_errors: bool = False,
@@ -92,6 +94,7 @@ class Toolkit:
         options = Options(
             repair=repair,
             timeout=timeout,
+            approval_ttl=ttl_in_seconds(approval_ttl, "Toolkit"),
             max_output=max_output,
             max_arguments=max_arguments,
             expose_errors=expose_errors,
@@ -101,11 +104,13 @@ class Toolkit:
         self._state = State(
             toolkit=self,
             options=options,
-            ledger=Ledger(store),
+            own_ledger=Ledger(store),
             hooks=Hooks().plus(hooks),
             context=as_layer(context),
             scope=str(scope),
         )
+        if approval_ttl is not None:
+            self._state.ledger.require_format_2("approval_ttl")
         for item in tools:
             self.add(item)
 
@@ -155,6 +160,9 @@ class Toolkit:
                 "active= and locked= are for a skill; for a tool, make a group with add_group() "
                 "and add the tool with group="
             )
+        for entry in entries:
+            if entry.definition.tool.approval_ttl is not None:
+                state.ledger.require_format_2(f"the approval_ttl of {entry.definition.name!r}")
         state.editable().add(entries, new_group, replace)
         if new_group is not None:
             named = {new_group.skill.name}
@@ -259,16 +267,14 @@ class Toolkit:
             >>> Toolkit().fork(scope="ana").scope
             'ana'
         """
-        state, fork = self._state, copy.copy(self)
-        state.shared = True
-        fork._state = attrs.evolve(  # noqa: SLF001
-            state,
-            toolkit=fork,
+        state = self._state
+        scope = state.scope if scope is None else str(scope)
+        fork: Self = state.fork(
             context=as_layer(context) + state.context,
-            scope=state.scope if scope is None else str(scope),
+            scope=scope,
             hooks=self._hooks_with(hooks),
-            output_cache=OutputCache(),
-        )
+            nesting=state.nesting if scope == state.scope else None,
+        ).toolkit
         return fork
 
     def tools(self) -> list[Tool[Any]]:
@@ -399,7 +405,8 @@ class Toolkit:
         state = self._state
         call = ToolCall(name, arguments, call_id, False, None if key is None else _as_key(key))
         all_hooks = state.hooks.plus(hooks) if hooks else state.hooks
-        return await run_call(state, call, all_hooks, as_layer(context) if context else ())
+        layers = as_layer(context) if context else ()
+        return await run_call(begin_call(state, call, all_hooks, layers))
 
     async def call_many(
         self,
@@ -491,6 +498,9 @@ class Toolkit:
     async def result(self, ticket: str) -> ToolResult:
         """Read the status of a ticket, without settling it. If its tool is running, wait.
 
+        A call that waits for inner calls, as a sub-agent's does, is continued first if all of
+        those have been settled or have expired.
+
         Args:
             ticket: `Suspension.ticket`.
 
@@ -508,6 +518,7 @@ class Toolkit:
         ticket: str,
         *,
         by: str = "",
+        arguments: object = None,
         context: Collection[object] = (),
         hooks: Iterable[Hook] = (),
     ) -> ToolResult:
@@ -516,15 +527,23 @@ class Toolkit:
         Args:
             ticket: `Suspension.ticket`.
             by: Who approved it, for the record.
+            arguments: To approve with an edit, the whole of the arguments that are to run, as JSON
+                text or a parsed value. They pass validation and the hooks, and are recorded beside
+                the request. The result tells the model what was changed.
             context: Objects for injected fields. Pass the requester's, and not the approver's.
             hooks: Hooks for this call alone. They come after the toolkit's.
 
         Returns:
-            The call's result. If the ticket was already settled, that settlement's result.
+            The call's result. If the ticket was already settled, that settlement's result. If the
+            tool's fields have changed, or a hook asks for a retry, it is an error that has a
+            `suspension`, and the ticket waits on.
 
         Raises:
-            TicketError: The ticket is not in this scope, or does not wait for approval.
-            DefinitionError: The tool or its context is missing. The ticket stays pending.
+            TicketError: The ticket is not in this scope, does not wait for approval, or has been
+                approved with other arguments than this edit's.
+            InvalidArguments: The edit is invalid, or a hook refused it. The ticket waits on.
+            DefinitionError: The tool or its context is missing, or the store's format is too old
+                for an edit. The ticket waits on.
             StoreError: The store cannot be used.
 
         Example:
@@ -537,8 +556,9 @@ class Toolkit:
             >>> toolkit.sync.approve(waiting.ticket, by="ana").text
             'refunded 500'
         """
-        all_hooks = self._hooks_with(hooks)
-        return await tickets.approve(self._state, ticket, str(by), all_hooks, as_layer(context))
+        return await tickets.approve(
+            self._state, ticket, str(by), arguments, hooks, as_layer(context)
+        )
 
     async def deny(self, ticket: str, reason: str = "", *, by: str = "") -> ToolResult:
         """End a waiting call of any kind with the error ``denied``.
@@ -557,12 +577,13 @@ class Toolkit:
         """
         return await tickets.deny(self._state, ticket, reason or "", str(by))
 
-    async def resume(self, ticket: str, value: object) -> ToolResult:
+    async def resume(self, ticket: str, value: object, *, by: str = "") -> ToolResult:
         """Give a waiting call its result.
 
         Args:
             ticket: `Suspension.ticket`.
             value: Anything that a tool may return, or a `ToolError`.
+            by: Who gave it, for the record.
 
         Returns:
             The call's result. If the ticket was already settled, that settlement's result.
@@ -571,7 +592,7 @@ class Toolkit:
             TicketError: The ticket is not in this scope, or waits for approval.
             StoreError: The store cannot be used.
         """
-        return await tickets.resume(self._state, ticket, value)
+        return await tickets.resume(self._state, ticket, value, str(by))
 
     async def prune(self, older_than: timedelta | float) -> int:
         """Delete old settled calls from the store, in every scope. Their keys can then run again.

@@ -156,7 +156,7 @@ class Agent:
         """Make a tool that gives this agent a task, so that another agent can delegate to it.
 
         Each call starts a new session with the caller's context and scope. If that session
-        suspends, so does the call: see `Session.sub_session`.
+        suspends, so does the call, which goes on when the session's tickets have been settled.
 
         Args:
             name: The tool's name. By default it is the agent's.

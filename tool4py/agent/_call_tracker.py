@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from .. import Failure, Hook, Progress, ToolCall, Toolkit, ToolResult
-from ..extend import CALLER_CANCELLED, failure, truncate
+from ..extend import CALLER_CANCELLED, failure, keep_ticket, truncate
 from ._model import Emit, Event
 
 OnEvent = Callable[[Event], object]
@@ -115,6 +115,8 @@ class CallTracker(Hook):
         if result.error is CALLER_CANCELLED:
             return  # The result so far is more exact: it says whether the call had started.
         batch.results[id(call)] = result
+        if result.suspension is not None:
+            keep_ticket(result.suspension.ticket)
         await batch.report(Event("result", call=call, result=result))
 
     async def on_progress(self, call: ToolCall, progress: Progress, /) -> None:

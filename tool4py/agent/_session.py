@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from .. import Audio, DefinitionError, File, Image, Suspension, Text, Toolkit
-from ..extend import blocking, find_tool, fork_for_caller
+from ..extend import blocking, find_tool, inner_fork
 from ._call_tracker import OnEvent, as_emit
 from ._groups import inactive_names, restore_groups
 from ._history import History
@@ -208,9 +208,10 @@ class Session:
             return write_session(SavedSession(self._history, self.toolkit.active, inactive))
 
     def sub_session(self, waiting: Suspension) -> "Session":
-        """Restore the session of a sub-agent that has suspended.
+        """Restore the session of a sub-agent that has suspended, to carry it on by hand.
 
-        Run it to its end, then give its text to this session's ``toolkit.resume``.
+        Settle its tickets on its own toolkit, run it to its end, then give its text to this
+        session's ``toolkit.resume``. Settling them on this session's toolkit does all of that.
 
         Args:
             waiting: One of `pending`, of the kind ``agent``.
@@ -230,12 +231,11 @@ class Session:
                 f"the call to {waiting.call.name!r} is not a sub-agent's; "
                 "pass sub_session() a suspension of the kind 'agent'"
             )
-        toolkit_for = getattr(tool, "toolkit_for", None)
         return Session(
             _agent=agent,
-            _toolkit=sub_agent_toolkit(agent, toolkit_for, self.toolkit),
+            _toolkit=inner_fork(self.toolkit, waiting),
             _saved=read_session(waiting.data["session"], agent.model.dialect),
-            _keep_locked=toolkit_for is not None,
+            _keep_locked=getattr(tool, "toolkit_for", None) is not None,
         )
 
     @contextlib.contextmanager
@@ -279,21 +279,6 @@ class BlockingSession:
     def __init__(self, session: Session) -> None:
         self.send = blocking(session.toolkit, session.send)
         self.resume = blocking(session.toolkit, session.resume)
-
-
-def sub_agent_toolkit(
-    agent: AgentSettings, toolkit_for: Callable[[Toolkit], Toolkit] | None, caller: Toolkit
-) -> Toolkit:
-    """The toolkit that a sub-agent works with when this fork calls it."""
-    if toolkit_for is None:
-        return fork_for_caller(agent.toolkit, caller)
-    toolkit = toolkit_for(caller)
-    if not isinstance(toolkit, Toolkit):
-        raise DefinitionError(
-            f"toolkit_for returned {type(toolkit).__name__}; make it a plain def that returns the "
-            "sub-agent's Toolkit"
-        )
-    return toolkit
 
 
 def _without_usage(on_event: OnEvent | None) -> Emit:

@@ -1,12 +1,29 @@
 """The tool that `Agent.as_tool` makes."""
 
-from collections.abc import Callable
+import contextlib
+import logging
+import traceback
+from collections.abc import AsyncIterator, Callable
+from typing import Any
 
-from .. import Emitter, Suspend, Tool, ToolError, Toolkit, ToolParam, injected, param
+from .. import (
+    DefinitionError,
+    Emitter,
+    StoreError,
+    TicketError,
+    Tool,
+    ToolError,
+    Toolkit,
+    ToolParam,
+    injected,
+    param,
+)
+from ..extend import Continuable, SuspendUntil, fork_for_caller, inner_fork, redact
 from ._loop import AgentSettings
 from ._model import Event
 from ._reply import Reply
-from ._session import Session, sub_agent_toolkit
+from ._session import Session
+from ._session_format import read_session
 
 
 class SubAgentParam(ToolParam):
@@ -15,7 +32,7 @@ class SubAgentParam(ToolParam):
     progress: Emitter = injected()
 
 
-class SubAgentTool(Tool[SubAgentParam]):
+class SubAgentTool(Tool[SubAgentParam], Continuable):
     """Give a task to another agent, and get its answer."""
 
     def __init__(
@@ -32,23 +49,78 @@ class SubAgentTool(Tool[SubAgentParam]):
         if description is not None:
             self.description = description
 
-    async def execute(self, params: SubAgentParam, /) -> str:
-        def report(event: Event) -> None:
-            if progress := event.progress:
-                params.progress.emit(progress.message, done=progress.done, total=progress.total)
-            elif event.kind == "tool_start" and event.call:
-                params.progress.emit(f"Calling {event.call.name}")
+    def inner_toolkit(self, caller: Toolkit, /) -> Toolkit:
+        if self.toolkit_for is None:
+            return fork_for_caller(self.sub_agent.toolkit, caller)
+        toolkit = self.toolkit_for(caller)
+        if not isinstance(toolkit, Toolkit):
+            raise DefinitionError(
+                f"toolkit_for returned {type(toolkit).__name__}; make it a plain def that returns "
+                "the sub-agent's Toolkit"
+            )
+        return toolkit
 
+    async def execute(self, params: SubAgentParam, /) -> str:
         if not params.task.strip():
             raise ToolError("The task is empty.", suggestion="Say what the agent is to do.")
-        toolkit = sub_agent_toolkit(self.sub_agent, self.toolkit_for, params.caller)
-        session = Session(_agent=self.sub_agent, _toolkit=toolkit)
-        reply = await session.send(params.task, on_event=report)
-        if reply.status in ("max_steps", "incomplete"):
-            raise ToolError(_describe_failure(reply), code=reply.status)
-        if reply.pending:  # Also when the agent went on without them: its task is not finished.
-            raise Suspend("agent", {"session": session.dump()})
-        return reply.text
+        session = Session(_agent=self.sub_agent, _toolkit=inner_fork(params.caller))
+        async with _denying_if_lost(session):
+            reply = await session.send(params.task, on_event=_as_progress(params.progress))
+        return _answer(session, reply)
+
+    async def continue_call(self, params: SubAgentParam, data: Any, /) -> str:
+        try:
+            session = Session(
+                _agent=self.sub_agent,
+                _toolkit=inner_fork(params.caller),
+                _saved=read_session(data["session"], self.sub_agent.model.dialect),
+                _keep_locked=self.toolkit_for is not None,
+            )
+            async with _denying_if_lost(session):
+                reply = await session.resume(on_event=_as_progress(params.progress))
+        except Exception as error:
+            details = redact(params.caller, "".join(traceback.format_exception(error)))
+            logging.getLogger("tool4py").error("The agent %r failed\n%s", self.name, details)
+            raise ToolError(
+                f"The agent failed with {type(error).__name__} after its waiting calls had been "
+                "settled. Those may have run, so it may have done part of the task.",
+                code="incomplete",
+            ) from error
+        return _answer(session, reply)
+
+
+@contextlib.asynccontextmanager
+async def _denying_if_lost(session: Session) -> AsyncIterator[None]:
+    """A session that is cancelled or fails is lost, so no result of its calls could be used."""
+    import anyio
+
+    try:
+        yield
+    except BaseException as raised:
+        if not isinstance(raised, GeneratorExit):
+            with anyio.move_on_after(1, shield=True), contextlib.suppress(StoreError, TicketError):
+                for waiting in session.pending:
+                    await session.toolkit.deny(waiting.ticket, "The agent that made it has ended.")
+        raise
+
+
+def _as_progress(emitter: Emitter) -> Callable[[Event], None]:
+    def report(event: Event) -> None:
+        if progress := event.progress:
+            emitter.emit(progress.message, done=progress.done, total=progress.total)
+        elif event.kind == "tool_start" and event.call:
+            emitter.emit(f"Calling {event.call.name}")
+
+    return report
+
+
+def _answer(session: Session, reply: Reply) -> str:
+    if reply.status in ("max_steps", "incomplete"):
+        raise ToolError(_describe_failure(reply), code=reply.status)
+    # Also when the agent went on without them: its task is not finished.
+    if tickets := [waiting.ticket for waiting in reply.pending]:
+        raise SuspendUntil(tickets, "agent", {"session": session.dump(), "tickets": tickets})
+    return reply.text
 
 
 def _describe_failure(reply: Reply) -> str:

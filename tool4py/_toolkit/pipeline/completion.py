@@ -5,6 +5,7 @@ import attrs
 from ..._tool.results import Failure, ToolResult, failure, success
 from ..hooks import resolved
 from .failures import error_result, is_failure
+from .handover import withdraw_tickets
 from .run import ActiveCall
 
 CALLER_CANCELLED = Failure("cancelled", "It was cancelled.")
@@ -29,12 +30,17 @@ async def report(active: ActiveCall, result: ToolResult) -> ToolResult:
 
 
 async def report_cancellation(active: ActiveCall, raised: BaseException) -> None:
-    """Tell the remaining after hooks that the caller gets no result."""
-    if active.unreported and not isinstance(raised, GeneratorExit):
-        import anyio
+    """End any new ticket, and tell the remaining after hooks that the caller gets no result."""
+    if isinstance(raised, GeneratorExit):
+        return
+    try:
+        await withdraw_tickets(active.state.ledger, [active])
+    finally:
+        if active.unreported:
+            import anyio
 
-        with anyio.CancelScope(shield=True):
-            await report(active, failure(active.call, CALLER_CANCELLED))
+            with anyio.CancelScope(shield=True):
+                await report(active, failure(active.call, CALLER_CANCELLED))
 
 
 async def _apply_next_hook(active: ActiveCall, result: ToolResult) -> ToolResult:

@@ -3,7 +3,10 @@
 import functools
 from collections.abc import Awaitable
 
-from ..._errors import ToolError
+import attrs
+
+from ..._concurrency.shielding import shielded
+from ..._errors import StoreError, TicketError, ToolError
 from ..._tool.hidden import Layers
 from ..._tool.results import ToolCall, ToolResult
 from ..hooks import Hooks
@@ -11,32 +14,50 @@ from ..outcomes import Completed, Outcome, Suspended
 from ..state import State
 from .around import apply_around_hooks
 from .claims import Claim, Lease
-from .completion import finish, report_cancellation
+from .completion import finish, report, report_cancellation
+from .continuations import ContinuedCall, is_ready
 from .execution import execute
 from .failures import Refused, error_result, is_failure
-from .origins import NewCall, Origin
-from .preparation import prepare, prepare_approved
+from .new_calls import NewCall, refuse_unless_repeated
+from .origins import Origin
 from .run import ActiveCall, Run
 
 _NEW_CALL = NewCall()
 
 
-def run_call(state: State, call: ToolCall, hooks: Hooks, context: Layers) -> Awaitable[ToolResult]:
-    """Take a new call as far as it can go without the host.
+def begin_call(state: State, call: ToolCall, hooks: Hooks, context: Layers) -> ActiveCall:
+    """Find a new call's tool, and the objects that the tool needs.
 
     Raises:
         DefinitionError: The context lacks something that the tool needs.
     """
     entry = state.lookup(call.name)
     if entry is None or not state.is_active(entry):
-        return refuse_unavailable(ActiveCall(state, call, hooks))
-    return drive(Run(state, call, hooks, entry, context), _NEW_CALL)
+        return ActiveCall(state, call, hooks)
+    return Run(state, call, hooks, entry, context)
 
 
-def refuse_unavailable(active: ActiveCall) -> Awaitable[ToolResult]:
+def run_call(active: ActiveCall) -> Awaitable[ToolResult]:
+    """Take a new call as far as it can go without the host."""
+    if type(active) is Run:
+        return drive(active, _NEW_CALL)
+    return refuse_unavailable(active, may_be_recorded=True)
+
+
+def refuse_unavailable(active: ActiveCall, may_be_recorded: bool = False) -> Awaitable[ToolResult]:
     """End a call whose name means no tool, or an inactive one."""
-    result = error_result(active, active.state.unavailable(active.call.name))
-    return apply_around_hooks(active, active.hooks.around_call, lambda: finish(active, result))
+
+    async def refuse() -> ToolResult:
+        error = active.state.unavailable(active.call.name)
+        if not may_be_recorded:
+            return await finish(active, error_result(active, error))
+        try:
+            return await refuse_unless_repeated(active, error)
+        except BaseException as raised:
+            await report_cancellation(active, raised)
+            raise
+
+    return apply_around_hooks(active, active.hooks.around_call, refuse)
 
 
 def drive(run: Run, origin: Origin) -> Awaitable[ToolResult]:
@@ -51,11 +72,10 @@ async def _run_stages(run: Run, origin: Origin) -> ToolResult:
     for_caller: tuple[type[Exception], ...] = ()
     try:
         try:
-            approved = origin.approved(run)
-            prepared = await (prepare(run) if approved is None else prepare_approved(run, approved))
+            prepared = await origin.prepare(run)
         except (Refused, ToolError) as refusal:
             for_caller = origin.raises
-            return await origin.refuse(run, await finish(run, error_result(run, refusal)))
+            return await origin.refuse(run, refusal)
         # Only from here on do such errors come from the store, and not from a hook.
         for_caller = origin.raises
         claim = await origin.claim(run, prepared)
@@ -68,29 +88,52 @@ async def _run_stages(run: Run, origin: Origin) -> ToolResult:
         if not is_failure(raised):
             await report_cancellation(run, raised)
             raise
-        result = await finish(run, error_result(run, raised))
-        if isinstance(raised, for_caller):
-            raise
-        return result
+        if not isinstance(raised, for_caller):
+            return await finish(run, error_result(run, raised))
+        if run.unreported:
+            await finish(run, error_result(run, raised))
+        raise
 
 
 async def _execute_under_lease(lease: Lease) -> ToolResult:
-    import anyio
-
+    run, cancelled = lease.run, None
     async with lease.held():
         outcome = await execute(lease)
+        if not isinstance(outcome, Completed):
+            return await _record(lease, outcome)
         # The tool has acted: from here on, a cancellation would only lose its result.
-        with anyio.CancelScope(shield=True):
-            result = await _record(lease, outcome)
+        if run.unreported:
+            result, cancelled = await shielded(finish(run, outcome.result))
+        else:
+            result = await finish(run, outcome.result)
+        result = await lease.complete(result)
+    if cancelled is not None:
+        raise cancelled
     return result
 
 
 async def _record(claim: Claim, outcome: Outcome) -> ToolResult:
+    run = claim.run
     if isinstance(outcome, Completed):
-        result = await finish(claim.run, outcome.result)
-        return await claim.complete(result) if type(claim) is Lease else result
+        return await finish(run, outcome.result)
     if isinstance(outcome, Suspended):
-        return await claim.suspend(outcome)
+        result = await claim.suspend(outcome)
+        return await _continue_if_ready(run, result) if run.inner_tickets else result
     # First, so that an after hook that repeats the key does not wait for this very call.
-    await claim.release(outcome)
-    return await finish(claim.run, outcome.result)
+    if settled := await claim.release(outcome):
+        return await report(run, settled)
+    result = await finish(run, outcome.result)
+    return claim.record.with_notice(result) if type(claim) is Lease else result
+
+
+async def _continue_if_ready(run: Run, result: ToolResult) -> ToolResult:
+    """Whoever settled the inner tickets before this call was suspended could not continue it."""
+    state = run.state
+    try:
+        record = await state.ledger.read(state.record_scope, run.ticket)
+        if not await is_ready(state.ledger, record):
+            return result
+        again = Run(state, run.call, run.hooks, run.entry, run.context)
+        return attrs.evolve(await drive(again, ContinuedCall(record)), call=run.call)
+    except (StoreError, TicketError):
+        return result  # Whoever next reads its result tries again.

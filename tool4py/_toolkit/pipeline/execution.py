@@ -11,17 +11,20 @@ from typing import Any
 
 import attrs
 
+from ..._concurrency.threads import MAX_ABANDONED, TooManyThreads
 from ..._errors import Suspend, ToolError
 from ..._params.dumping import dump
 from ..._params.result_dumping import dump_result
 from ..._params.unwritable import UnwritableResult, located
 from ..._tool.results import Failure, ToolCall, ToolResult, failure, success
+from ..continuable import Continuable, SuspendUntil
 from ..hooks import resolved
-from ..outcomes import Completed, Interrupted, Outcome, Suspended
+from ..outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
 from ..progress import Emitter, Progress, ProgressQueue
 from ..remote import Executor, RemoteRequest
-from .claims import Claim
+from .claims import Claim, Lease
 from .failures import (
+    CannotStart,
     Refused,
     error_result,
     is_failure,
@@ -124,17 +127,23 @@ async def _call_tool(claim: Claim) -> Outcome:
     entry = run.entry
     if claim.key:
         params = _with_key(run, params, claim.key)
-    if entry.definition.threaded:
+    if type(claim) is Lease and claim.record.inner_tickets:
+        value = await _continue(claim, params)
+    elif entry.definition.threaded:
         abandoned: list[bool] = []
         try:
             value = await entry.threads.run(
-                functools.partial(_call_on_thread, run, params, abandoned)
+                functools.partial(_call_on_thread, claim, params, abandoned)
             )
+        except TooManyThreads:
+            raise _out_of_threads(run) from None
         finally:
             abandoned.append(True)
         if type(value) is Completed:
             return value
     else:
+        if type(claim) is Lease:
+            await claim.start()
         value = entry.definition.tool.execute(params)
         if type(value) is types.GeneratorType:
             value = list(value)
@@ -143,6 +152,29 @@ async def _call_tool(claim: Claim) -> Outcome:
     if type(value) is types.AsyncGeneratorType:
         value = [item async for item in value]
     return _completed(run, value)
+
+
+async def _continue(lease: Lease, params: Any) -> Any:
+    tool: object = lease.run.entry.definition.tool
+    if not isinstance(tool, Continuable):
+        message = "This call had started, and the tool that now has its name cannot continue it."
+        raise CannotStart(Failure("internal_error", message))
+    await lease.start()
+    return tool.continue_call(params, lease.record.data)
+
+
+def _out_of_threads(run: Run) -> CannotStart:
+    import logging
+
+    name = run.entry.definition.name
+    logging.getLogger("tool4py").error(
+        "%r was not started, because %d of its earlier calls timed out or were cancelled and their "
+        "threads still run; give the blocking work inside it a timeout of its own",
+        name,
+        MAX_ABANDONED,
+    )
+    message = f"This try was not started, because {MAX_ABANDONED} earlier calls to the tool hang."
+    return CannotStart(Failure("overloaded", message, "Try again later."))
 
 
 def _completed(run: Run, value: object) -> Completed:
@@ -165,12 +197,15 @@ def _with_key(run: Run, params: Any, key: str) -> Any:
     return run.entry.definition.contract.replace_hidden(params, changes) if fields else params
 
 
-def _call_on_thread(run: Run, params: object, abandoned: Sequence[bool]) -> Any:
+def _call_on_thread(claim: Claim, params: object, abandoned: Sequence[bool]) -> Any:
     """Run a tool, and write its result here too, since a lazy or a large one would block the loop.
 
     Returns:
         The outcome, or what the tool returned if the loop must go on with that.
     """
+    run = claim.run
+    if type(claim) is Lease:
+        claim.start_on_thread()
     value = run.entry.definition.tool.execute(params)
     if type(value) is types.GeneratorType:
         # A thread cannot be stopped, but a generator can: an endless one would fill the memory.
@@ -193,6 +228,8 @@ async def _send(executor: Executor, claim: Claim) -> Outcome:
         context={name: each for name, each in run.injected.items() if name not in emitters},
         progress=next(iter(emitters.values()), None) if run.hooks.on_progress else None,
     )
+    if type(claim) is Lease:
+        await claim.start()
     try:
         outcome = await executor(request)
         if not isinstance(outcome, Outcome):
@@ -210,6 +247,8 @@ async def _send(executor: Executor, claim: Claim) -> Outcome:
 
 def _failed(run: Run, cause: BaseException) -> Outcome:
     """The outcome of a tool that raised."""
+    if isinstance(cause, SuspendUntil) and run.has_inner_calls:
+        run.inner_tickets = cause.tickets
     if isinstance(cause, Suspend):
         try:
             return Suspended(cause.kind, dump_result(cause.data))
@@ -217,5 +256,7 @@ def _failed(run: Run, cause: BaseException) -> Outcome:
             return Interrupted(unwritable_result(run, located(error)))
     result = error_result(run, cause)
     result = attrs.evolve(result, repairs=run.repairs)
+    if isinstance(cause, CannotStart):
+        return NotStarted(result)
     was_stopped = isinstance(cause, _TimedOut) or type(cause).__name__ == "CancelledError"
     return Interrupted(result) if was_stopped else Completed(result)

@@ -28,6 +28,19 @@ class Refused(Exception):
         self.error = error
 
 
+class Postponed(Refused):
+    """An approved call cannot run now, and its ticket waits on."""
+
+
+class CannotStart(Refused):
+    """A claimed call's tool was not started."""
+
+
+def is_temporary(refusal: Exception) -> bool:
+    """Whether a refusal leaves the call's approval as it was."""
+    return isinstance(refusal, Postponed) or (isinstance(refusal, ToolError) and refusal.retryable)
+
+
 def error_result(active: ActiveCall, raised: BaseException) -> ToolResult:
     """The result of a call that raised. An exception that was not deliberate is logged."""
     call, state = active.call, active.state

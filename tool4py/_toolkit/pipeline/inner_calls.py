@@ -40,8 +40,8 @@ async def current_result(active: ActiveCall, record: Record) -> ToolResult:
         if result.suspension is not None:
             return result
         result = await finish(active, result)
-        if await ledger.update(record.settle(result, None)):
-            return result
+        if await ledger.update(record.resume(result, None)):
+            return record.with_notice(result)
         record = await ledger.wait_for(record.scope, record.ticket)
     return record.current_result
 

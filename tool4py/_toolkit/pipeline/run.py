@@ -3,6 +3,8 @@
 import contextvars
 from collections.abc import Mapping
 
+from ..._store.records import Record, new_ticket
+from ..._tool.definition import ttl_in_seconds
 from ..._tool.hidden import Dependency, Layers
 from ..._tool.results import ToolCall, ToolResult
 from ..hooks import Hooks
@@ -22,7 +24,10 @@ class ActiveCall:
         hooks: The toolkit's hooks, and then the call's own.
         unreported: The after hooks that have yet to see the result.
         max_output: The most characters of text that the result may have here.
+        issued: The record of a ticket that was made for this call, and that nobody has yet.
     """
+
+    issued: Record | None = None
 
     def __init__(
         self, state: State, call: ToolCall, hooks: Hooks, entry: Entry | None = None
@@ -56,6 +61,10 @@ class Run(ActiveCall):
         injected: The objects that were found for the tool's dependencies.
         hidden: The values of the params' hidden fields.
         progress: Where the tool's `Emitter` puts its reports, if it has one.
+        ticket: The ticket that the call has, or will have if it must be recorded.
+        is_remote: Whether another toolkit has sent the call, and records it.
+        has_inner_calls: Whether its tool has been given a fork that records calls beside this one.
+        inner_tickets: The tickets of such calls that its tool waits for.
 
     Raises:
         DefinitionError: The context lacks something that the tool needs.
@@ -63,6 +72,10 @@ class Run(ActiveCall):
 
     injected: Mapping[str, object] = {}
     progress: ProgressQueue | None = None
+    ticket: str | None = None
+    is_remote = False
+    has_inner_calls = False
+    inner_tickets: tuple[str, ...] = ()
 
     def __init__(
         self, state: State, call: ToolCall, hooks: Hooks, entry: Entry, context: Layers
@@ -84,6 +97,17 @@ class Run(ActiveCall):
             self.injected = {name: value for name, value in found.items() if value is not None}
             if entry.executor is None:
                 self.hidden = {**self.hidden, **self.injected}
+
+    @property
+    def approval_ttl(self) -> float | None:
+        """The seconds that this call may wait for approval."""
+        definition = self.entry.definition
+        own = ttl_in_seconds(definition.tool.approval_ttl, definition.name)
+        return own or self.state.approval_ttl
+
+    def reserve_ticket(self) -> str:
+        self.ticket = self.ticket or new_ticket()
+        return self.ticket
 
     def _find(self, dependency: Dependency) -> object | None:
         built_in = built_in_class(self.state, dependency)

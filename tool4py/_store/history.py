@@ -1,0 +1,79 @@
+"""What happened to a ticket, and what the model is told of an approver's edit."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import attrs
+
+from .._schema.display import show
+from .._schema.values import equality_key
+
+_CHANGES_SHOWN = 10
+
+Action = Literal[
+    "requested",
+    "postponed",
+    "approved",
+    "denied",
+    "resumed",
+    "expired",
+    "cancelled",
+    "not_started",
+    "interrupted",
+    "suspended",
+    "continued",
+    "finished",
+    "late_result",
+]
+
+
+@attrs.frozen
+class TicketEvent:
+    """One step in a ticket's history.
+
+    Attributes:
+        action: What happened. ``postponed`` and ``not_started`` are approvals that could not be
+            carried out yet. ``late_result`` is a result that came after the ticket was settled.
+        at: When, by the store's clock.
+        by: Who did it, if that was given as ``by=``.
+        reason: Why, for ``denied``, ``postponed`` and ``not_started``.
+        data: The arguments, for ``approved``; the kind, for ``requested`` and ``suspended``; and
+            the result as `ToolResult.to_dict` writes it, for ``late_result``.
+    """
+
+    action: Action
+    at: datetime | None = None
+    by: str | None = None
+    reason: str | None = None
+    data: Any = None
+
+
+@attrs.frozen
+class Edit:
+    """An approver's change to a call. The record's own fields then hold the changed arguments.
+
+    Attributes:
+        sent: The arguments that the approver gave.
+        requested: `Record.requested` before the change.
+        data: `Record.data` before the change.
+        notice: What the model is told. It is empty if the arguments came out the same.
+    """
+
+    sent: Any
+    requested: Any
+    data: Any
+    notice: str
+
+
+def describe_changes(before: Any, after: dict[str, Any]) -> str:
+    """Say how two sets of arguments differ, as in ``cents to 5 from 9``. It may be empty."""
+    before = before if isinstance(before, dict) else {}
+    changes = [
+        f"{key} to {show(after[key])}" + (f" from {show(before[key])}" if key in before else "")
+        for key in after
+        if equality_key(after[key]) != equality_key(before.get(key))
+    ]
+    changes += [f"{key} was left out" for key in before if key not in after]
+    if len(changes) > _CHANGES_SHOWN:
+        changes[_CHANGES_SHOWN:] = [f"and {len(changes) - _CHANGES_SHOWN} more"]
+    return "; ".join(changes)

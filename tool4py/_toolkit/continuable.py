@@ -1,0 +1,86 @@
+"""Tools that wait for calls of their own, and are continued once those are settled."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from .._errors import DefinitionError, Suspend
+
+if TYPE_CHECKING:
+    from .toolkit import Toolkit
+
+
+class Continuable:
+    """A second base class for a `Tool` that makes calls which may wait, as a sub-agent does.
+
+    The tool makes those calls on `inner_fork`, and raises `SuspendUntil` with their tickets. The
+    host settles each of them on its own toolkit, like any other. After the last one, and in that
+    process, `continue_call` is run in the place of ``execute``.
+
+    Example:
+        >>> from tool4py import Tool, Toolkit, ToolParam, injected, tool
+        >>> from tool4py.extend import Continuable, SuspendUntil, inner_fork
+        >>> @tool(requires_approval=True)
+        ... def refund(cents: int) -> str:
+        ...     return f"Refunded {cents}."
+        >>> class CloseParam(ToolParam):
+        ...     caller: Toolkit = injected()
+        >>> class CloseTool(Tool[CloseParam], Continuable):
+        ...     async def execute(self, params):
+        ...         result = await inner_fork(params.caller).call("refund", {"cents": 500})
+        ...         ticket = result.suspension.ticket
+        ...         raise SuspendUntil([ticket], "closing", ticket)
+        ...     async def continue_call(self, params, data):
+        ...         return f"{(await inner_fork(params.caller).result(data)).text} Closed."
+        >>> toolkit = Toolkit([refund, CloseTool()])
+        >>> outer = toolkit.sync.call("close").suspension
+        >>> toolkit.sync.approve(outer.data).text
+        'Refunded 500.'
+        >>> toolkit.sync.result(outer.ticket).text
+        'Refunded 500. Closed.'
+    """
+
+    def inner_toolkit(self, caller: "Toolkit", /) -> "Toolkit":
+        """Give the toolkit that has the tools which this one calls. By default it is the caller.
+
+        It is asked for again, perhaps in another process, whenever an inner ticket is settled.
+
+        Args:
+            caller: The fork on which this tool was called.
+
+        Returns:
+            A toolkit with the context and the hooks that the inner calls need.
+        """
+        return caller
+
+    async def continue_call(self, params: Any, data: Any, /) -> object:
+        """Go on with a call whose inner tickets are all settled. This runs once for each wait.
+
+        Args:
+            params: The call's params, which have passed the hooks again.
+            data: The data of the `SuspendUntil`, made of JSON types, with secrets redacted.
+
+        Returns:
+            What ``execute`` may return. It may also raise what that may, and so wait again.
+        """
+        raise NotImplementedError
+
+
+class SuspendUntil(Suspend):
+    """Raised by a `Continuable` tool, to be continued when some of its own calls are settled.
+
+    Where `inner_fork` could not use the caller's store, this is a plain `Suspend`.
+
+    Args:
+        tickets: The tickets of calls that were made on `inner_fork`.
+        kind: As in `Suspend`.
+        data: What `Continuable.continue_call` is given. The host sees it too.
+
+    Raises:
+        DefinitionError: The tickets are not a list of text, or the kind is reserved.
+    """
+
+    def __init__(self, tickets: Iterable[str], kind: str, data: object = None) -> None:
+        super().__init__(kind, data)
+        self.tickets = tuple(tickets)
+        if isinstance(tickets, str) or not all(isinstance(each, str) for each in self.tickets):
+            raise DefinitionError("SuspendUntil takes a list of tickets first, and then the kind")
