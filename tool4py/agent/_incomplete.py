@@ -10,7 +10,7 @@ from ..extend import is_good_stop, is_token_limit
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 # How the chat templates of open models begin a call.
 _TAG = r"<[/|]?(?:\w+:)?(?:tool_?calls?(?:_\w+)?|tool_use|(?:start_)?function(?:_calls?)?)\|?>"
-_SENTENCE_GOES_ON = r"[,.]? [a-z]+(?:\.(?!\w)|,? [a-z])"
+_SENTENCE_GOES_ON = r"[,.]? [a-z]+(?:\.(?!\w)|,? (?:[a-z]|</))"
 _CALL = re.compile(
     rf"{_TAG}(?!{_SENTENCE_GOES_ON})|<(?:function|tool_call)=|<(?:invoke|function|tool_call) name="
     r"|\[TOOL_(?:CALLS|REQUEST)\]|<\|python_tag\|>|tool\u2581calls?\u2581begin|\bto=functions\.\w"
