@@ -23,10 +23,11 @@ def test_a_key_is_unique_in_its_scope(store):
 
 def test_unsettled_rows_come_oldest_first(store):
     opened = open_store(store)
-    for each in (row("z"), row("m", state="done"), row("a", state="lapsed")):
+    ticket = attrs.evolve(row("a", state="lapsed"), status="waiting")
+    for each in (row("z"), row("m", state="done"), ticket, row("key", state="lapsed")):
         opened.insert(each)
     opened.replace(row("z", state="running", version=1))
-    assert (opened.prune(60), opened.prune(0)) == (0, 1)
+    assert (opened.prune(60), opened.prune(0)) == (0, 2)
     assert [each.ticket for each in opened.unsettled("s")] == ["z", "a"]
 
 

@@ -26,8 +26,8 @@ def assert_refused(path, words):
 
 def test_a_newer_store_is_left_untouched(path):
     Toolkit(store=path)
-    sql(path, "PRAGMA user_version = 2")
-    assert_refused(path, "format 2, from a newer tool4py")
+    sql(path, "PRAGMA user_version = 3")
+    assert_refused(path, "format 3, from a newer tool4py")
 
 
 @pytest.mark.parametrize("content", [b"\n", b"{}", b"a,b\n" * 99, bytes(4096)], ids=len)

@@ -73,7 +73,7 @@ def test_a_key_gives_its_stored_result_and_runs_nothing(old):
     assert toolkit.call("refund", {"cents": 8}, key="denied").error.code == "denied"
     assert toolkit.call("charge", {"cents": 4}, key="crashed").error.code == "outcome_unknown"
     assert toolkit.call("charge", {"cents": 9}, key="media").error.code == "key_conflict"
-    assert (shop.effects, toolkit.prune(0)) == ([], 4)
+    assert (shop.effects, toolkit.prune(0)) == ([], 5)
 
 
 def test_an_interrupted_idempotent_call_runs_again_with_the_key_that_it_had(old):
