@@ -1,10 +1,10 @@
 """Every exception that tool4py raises, or that a tool raises to tell it something."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import attrs
 
-_PROBLEMS_SHOWN = 10
+PROBLEMS_SHOWN = 10
 _REPORT_LENGTH = 2_000
 MAX_PROBLEMS = 20_000
 
@@ -47,7 +47,7 @@ class InvalidArguments(ValueError):
         super().__init__(self.problems, code)
 
     def __str__(self) -> str:
-        return _report(self.problems)
+        return format_problems(self.problems, str)
 
 
 class ToolError(Exception):
@@ -131,10 +131,11 @@ class StoreError(OSError):
     """The store cannot be reached or written."""
 
 
-def _report(problems: list[Problem]) -> str:
-    lines = [f"- {problem}" for problem in problems[:_PROBLEMS_SHOWN]]
-    # The rest of the length is for the heading, the count and the code that a result adds.
-    room = _REPORT_LENGTH - 120
+def format_problems(problems: list[Problem], line: Callable[[Problem], str]) -> str:
+    """List the first problems, and count the rest."""
+    lines = [f"- {line(problem)}" for problem in problems[:PROBLEMS_SHOWN]]
+    # The rest of the length is for the heading, the count, and the lines that a result adds.
+    room = _REPORT_LENGTH - 170
     if sum(map(len, lines)) > room:
         width = room // len(lines)
         lines = [_shorten(line, width) for line in lines]

@@ -1,33 +1,26 @@
 """A call to a tool whose parameters have aliases. It may use either name of each, but not both."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
-from .._errors import Problem
+from .._errors import InvalidArguments, Problem
+from .._schema.compiled import CompiledSchema
 from .._schema.renaming import NameGivenTwice, Renamer
+from .._schema.validator import Validator
 from .._schema.values import Node
-from .explain import find_problems
+from .explain import explain
 from .parsing import refusal
 from .wording import Path, format_path, show
 
-if TYPE_CHECKING:
-    from .._schema.compiled import CompiledSchema
-    from .._schema.validator import Validator
-
 _MAX_HINTS = 10
-
-
-def may_use_aliases(data: bytes, aliases: Mapping[str, str]) -> bool:
-    """Whether JSON text holds any alias, or an escape that could hide one."""
-    return b"\\u00" in data or any(alias.encode() in data for alias in aliases.values())
 
 
 class AliasedCall:
     """Restores the real names in one call, and words its problems in the names that it used."""
 
-    def __init__(self, schema: "CompiledSchema", aliases: Mapping[str, str]) -> None:
+    def __init__(self, schema: CompiledSchema, aliases: Mapping[str, str]) -> None:
         self._aliases = aliases
         self._renamer = Renamer(schema.resolver, aliases)
 
@@ -48,18 +41,21 @@ class AliasedCall:
                 path=where,
             ) from None
 
-    def find_problems(self, validator: "Validator", value: object) -> list[Problem]:
+    def explain(self, validator: Validator, value: object) -> InvalidArguments:
         """Everything that is wrong with a restored value."""
         if self._renamer.met_alias:
-            return find_problems(validator, value, self._aliases)
-        return self.reword(find_problems(validator, value))
+            return explain(validator, value, aliases=self._aliases)
+        return self.reword(explain(validator, value))
 
-    def reword(self, problems: list[Problem]) -> list[Problem]:
-        """Problems that were found under the real names, as the model should read them."""
+    def reword(self, error: InvalidArguments) -> InvalidArguments:
+        """Change problems that were found under the real names to what the model should read."""
+        problems = error.problems
         if self._renamer.met_alias:
-            return [attrs.evolve(each, path=self._aliased_path(each.path)) for each in problems]
-        # A call with neither kind of name does not show which the model was given.
-        return problems if self._renamer.met_name else list(map(self._with_hint, problems))
+            problems[:] = [attrs.evolve(p, path=self._aliased_path(p.path)) for p in problems]
+        elif not self._renamer.met_name:
+            # A call with neither kind of name does not show which the model was given.
+            problems[:] = map(self._with_hint, problems)
+        return error
 
     def _aliased_path(self, path: str) -> str:
         dotted = f"{_dotted(path)}."

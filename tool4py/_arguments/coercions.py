@@ -1,18 +1,19 @@
 """The coercions of one scalar, a small function for each. The schema chooses among the results."""
 
-import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
 from .._errors import InvalidArguments
 from .._schema.formats import BASE64, DECIMAL
+from .._schema.values import Numeral
 from .alternatives import Alternative
 from .parsing import read_number
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,400})(\.[0-9]{1,400})?([eE][+-]?[0-9]{1,3})?")
-_BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d_])[-_ ](?=[^\W\d_])")
+_POSITION = re.compile(r"(?i)(?:item|element|row|value)?[-_ \[]?[0-9]{1,9}\]?")
+_WRAPPERS = ("item", "element", "entry", "entrie", "member", "row", "value", "list", "array")
 _NOT_ONE_ITEM = re.compile(
     r"""[,，、\r\n]|[\[{]\s*+["']|\A[\s`]*+(?:[\[{]|\Z)|[\]}]`*+\s*+\Z"""
     r"""|\A\s*+(".*"|'.*')\s*+\Z"""
@@ -31,61 +32,64 @@ def is_one_item(value: object) -> bool:
     return value not in (None, {}) and not isinstance(value, list)
 
 
-def same_but_for_style(sent: str, names: Iterable[object]) -> list[str]:
-    """The names that differ only in case, or in ``_``, ``-`` or a space between letters."""
-    if len(sent) > 1000:
-        return []
-    return [name for name in names if isinstance(name, str) and _fold(name) == _fold(sent)]
+def wrapped_items(value: dict[str, Any], field: object) -> list[Any] | None:
+    """The items that an object may only be a wrapper for, as in ``{"item": [...]}``."""
+    members = {key: item for key, item in value.items() if not _describes_a_list(key, item)}
+    if members and all(map(_POSITION.fullmatch, members)):
+        return list(members.values())
+    if len(members) != 1:
+        return None
+    [(key, inner)] = members.items()
+    if isinstance(inner, list):
+        return inner
+    names = (*_WRAPPERS, str(field).lower().removesuffix("s"))
+    return [inner] if key.lower().removesuffix("s") in names else None
 
 
-@functools.lru_cache(maxsize=4096)
-def _fold(name: str) -> str:
-    return _BETWEEN_LETTERS.sub("", name).lower()
+def _describes_a_list(key: str, item: object) -> bool:
+    return (key in ("length", "count") and type(item) is int) or (key, item) == ("type", "array")
 
 
-def matching_choices(value: object, alternative: Alternative) -> Iterator[Any]:
-    if isinstance(value, str):
-        yield from same_but_for_style(value, alternative.choices)
-
-
-def _quoted_number(value: object, alternative: Alternative) -> Iterator[Any]:
-    if not isinstance(value, str) or not (match := _NUMBER.fullmatch(value)):
-        return
-    if not any(match.groups()):
-        yield int(value)
-        return
+def _quoted_number(text: str, alternative: Alternative) -> Sequence[Any]:
+    if not (match := _NUMBER.fullmatch(text)):
+        return ()
+    if match.lastindex is None:
+        return [int(text)]
     # As a count, "1.000" is a thousand in much of the world.
     if len(match[1] or "") == 4 and not alternative.admits(0.5):
-        return
+        return ()
     try:
-        number = read_number(value)
+        number = read_number(text)
     except InvalidArguments:
-        return
-    if Decimal(float.__repr__(number)) == Decimal(value):
-        yield number
+        return ()
+    return [number] if Decimal(float.__repr__(number)) == Decimal(text) else ()
 
 
-def _quoted_boolean(value: object, alternative: Alternative) -> Iterator[Any]:
-    if isinstance(value, str) and value.lower() in ("true", "false"):
-        yield value.lower() == "true"
+def _quoted_boolean(text: str, alternative: Alternative) -> Sequence[Any]:
+    return [text.lower() == "true"] if text.lower() in ("true", "false") else ()
 
 
-def _integer_as_text(value: object, alternative: Alternative) -> Iterator[Any]:
+def _boolean_as_choice(value: bool, alternative: Alternative) -> Sequence[Any]:
+    spellings = alternative.choice_spellings.of(str(value))
+    return [choice for choice in spellings if choice.isalpha()]
+
+
+def _integer_as_text(value: int, alternative: Alternative) -> Sequence[Any]:
     # 1234 would pass for base64, and become three bytes that nobody sent.
-    if type(value) is int and not alternative.has("pattern", BASE64):
-        yield str(value)
+    return () if alternative.has("pattern", BASE64) else [str(value)]
 
 
-def _bare_decimal(value: object, alternative: Alternative) -> Iterator[Any]:
-    if isinstance(value, float) and alternative.has("pattern", DECIMAL):
-        digits = getattr(value, "digits", None) or repr(value)
-        if _NUMBER.fullmatch(digits):
-            yield format(Decimal(digits), "f")
+def _bare_decimal(value: float, alternative: Alternative) -> Sequence[Any]:
+    digits = getattr(value, "digits", None) or repr(value)
+    if alternative.has("pattern", DECIMAL) and _NUMBER.fullmatch(digits):
+        return [format(Decimal(digits), "f")]
+    return ()
 
 
-COERCIONS: list[Callable[[object, Alternative], Iterator[Any]]] = [
-    _quoted_number,
-    _quoted_boolean,
-    _integer_as_text,
-    _bare_decimal,
-]
+COERCIONS: dict[type, list[Callable[[Any, Alternative], Sequence[Any]]]] = {
+    str: [_quoted_number, _quoted_boolean],
+    bool: [_boolean_as_choice],
+    int: [_integer_as_text],
+    float: [_bare_decimal],
+    Numeral: [_bare_decimal],
+}

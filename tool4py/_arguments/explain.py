@@ -1,18 +1,27 @@
 """From the validator's errors to problems that a model can act on."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._errors import MAX_PROBLEMS, Problem
+from .._errors import MAX_PROBLEMS, PROBLEMS_SHOWN, InvalidArguments, Problem
 from .._schema.formats import FORMATS, PATTERN_WORDING
-from .._schema.values import Node, Schema, equality_key, has_type
-from .wording import Path, clip, did_you_mean, format_path, listing, show
+from .._schema.rules import Error
+from .._schema.validator import Validator
+from .._schema.values import Node, Schema, equality_key, first_repeat, has_type
+from .wording import (
+    Path,
+    clip,
+    did_you_mean,
+    format_path,
+    listing,
+    not_as_expected,
+    show,
+    with_advice,
+)
 
-if TYPE_CHECKING:
-    from .._schema.validator import Validator
-
-_SUGGESTIONS = 50
+_SEARCHES = 50
+_FEW = 30
 
 _TYPES = {
     "string": "a string",
@@ -40,12 +49,23 @@ _SIZES = {
 }
 
 
-def find_problems(
-    validator: "Validator", value: object, aliases: Mapping[str, str] = {}
-) -> list[Problem]:
-    """Everything that is wrong with a value, each thing once, with these aliases for its keys."""
-    found = _Explainer(validator, aliases).problems(validator.schema.root, value, ())
-    return list(dict.fromkeys(islice(found, MAX_PROBLEMS)))
+def explain(
+    validator: "Validator",
+    value: object,
+    errors: Sequence[Error] | None = None,
+    aliases: Mapping[str, str] = {},
+) -> InvalidArguments:
+    """Everything that is wrong with a value, each thing once.
+
+    Args:
+        errors: All of its errors, if those have been listed already.
+        aliases: The names by which to call its keys.
+    """
+    explainer = _Explainer(validator, aliases)
+    if errors is None:
+        errors = validator.errors(validator.schema.root, value, MAX_PROBLEMS)
+    problems = dict.fromkeys(islice(explainer.problems(errors, ()), MAX_PROBLEMS))
+    return with_advice(InvalidArguments(problems), explainer.advice)
 
 
 def unknown_key(node: Schema, aliases: Mapping[str, str] = {}) -> str:
@@ -57,60 +77,71 @@ def unknown_key(node: Schema, aliases: Mapping[str, str] = {}) -> str:
 
 
 class _Explainer:
+    """Words the errors of one call.
+
+    Attributes:
+        advice: For each message that ends with the wrong value, the model's form of it.
+    """
+
     def __init__(self, validator: "Validator", aliases: Mapping[str, str]) -> None:
+        self.advice: dict[str, str] = {}
         self._aliases = aliases
         self._validator = validator
-        self._suggestions_left = _SUGGESTIONS
+        self._searches = 0
         self._unknown_key: dict[int, str] = {}
 
-    def problems(self, node: Node, value: object, path: Path) -> Iterator[Problem]:
+    def problems(self, errors: Iterable[Error], path: Path) -> Iterator[Problem]:
         mistyped = None
-        for error in self._validator.errors(node, value):
-            where = (*path, *error.path)
-            at: Any = error.schema
-            keyword = str(error.validator)
+        for error in errors:
+            where, keyword = (*path, *error.path), error.keyword
             if where == mistyped and keyword in ("enum", "const"):
                 continue
-            if keyword == "$ref":
-                yield from self.problems(
-                    self._validator.schema.resolver.target(at), error.instance, where
-                )
-            elif keyword in ("anyOf", "oneOf"):
-                yield from self._union(at[keyword], error.instance, where)
+            if keyword in ("anyOf", "oneOf"):
+                yield from self._union(error.node[keyword], error.value, where)
             else:
                 mistyped = where if keyword == "type" else mistyped
-                yield Problem(self._format_path(where), *self._message(keyword, at, error, where))
+                yield Problem(self._format_path(where), *self._message(error, where))
 
     def _format_path(self, path: Path) -> str:
+        if not self._aliases:
+            return format_path(path)
         return format_path(self._aliases.get(s, s) if isinstance(s, str) else s for s in path)
 
-    def _message(self, keyword: str, node: Any, error: Any, path: Path) -> tuple[str, str | None]:
-        value = error.instance
+    def _message(self, error: Error, path: Path) -> tuple[str, str | None]:
+        keyword, node, value = error.keyword, error.node, error.value
         if node is False:
-            return f"no value is allowed here, got {show(value)}", None
+            message = f"no value is allowed here, got {show(value)}"
+            self.advice[message] = f"{show(value)} is not allowed. Leave it out"
+            return message, None
         if keyword == "required":
-            expected = self._describe(node.get("properties", {}).get(path[-1], True))
+            expected, _ = self._allowed([node.get("properties", {}).get(path[-1], True)])
             return f"missing; this is required, and takes {expected}", None
         if keyword == "additionalProperties":
             if id(node) not in self._unknown_key:
                 self._unknown_key[id(node)] = unknown_key(node, self._aliases)
-            known = (self._aliases.get(key, key) for key in node.get("properties", ()))
-            return self._unknown_key[id(node)], self._suggest(path[-1], known)
+            known = node.get("properties", ())
+            return self._unknown_key[id(node)], self._suggest(path[-1], known, self._aliases)
         if keyword in ("type", "enum", "const"):
             return self._mismatch([node], value)
         if keyword in _SIZES:
-            return f"expected {_SIZES[keyword].format(node[keyword])}, got {len(value)}", None
+            size = _SIZES[keyword].format(node[keyword])
+            message, advice = not_as_expected(size, str(len(value)))
+            self.advice[message] = f"a length of {advice}"
+            return message, None
         if keyword == "uniqueItems":
-            repeated = value[self._validator.first_repeat(value)]
-            return f"items must differ, but {show(repeated)} is repeated", None
+            return f"items must differ, but {show(value[first_repeat(value)])} is repeated", None
         if keyword in _RULES:
-            return f"expected {_RULES[keyword](node, keyword)}, got {show(value)}", None
-        if keyword in ("dependentRequired", "dependencies", "unevaluatedProperties"):
-            message = error.message
-            for name, alias in self._aliases.items():
-                message = message.replace(repr(name), repr(alias))
-            return clip(message, 200), None
+            return self._not_as_expected(_RULES[keyword](node, keyword), value), None
+        if error.keys:
+            return clip(
+                _about_keys(error, [self._aliases.get(k, k) for k in error.keys]), 200
+            ), None
         return f"{show(value)} breaks the rule {keyword}: {show(node[keyword])}", None
+
+    def _not_as_expected(self, expected: str, value: object) -> str:
+        message, advice = not_as_expected(expected, show(value))
+        self.advice[message] = advice
+        return message
 
     def _union(self, branches: list[Node], value: Any, path: Path) -> Iterator[Problem]:
         """Explain by the branch that the model most likely had in mind."""
@@ -125,7 +156,7 @@ class _Explainer:
         if isinstance(value, dict) and (tags := self._tags(fitting)):
             key, nodes = tags
             if key not in value:
-                expected = self._describe({"anyOf": nodes})
+                expected, _ = self._allowed(nodes)
                 message = f"missing; this is required, and takes {expected}"
                 yield Problem(self._format_path((*path, key)), message)
                 return
@@ -134,12 +165,14 @@ class _Explainer:
             if not fitting:
                 yield Problem(self._format_path((*path, key)), *self._mismatch(nodes, value[key]))
                 return
-        nearest = min(fitting, key=lambda branch: self._distance(branch, value))
-        yield from self.problems(nearest, value, path)
+        nearest = fitting[0]
+        if len(fitting) > 1:
+            nearest = min(fitting, key=lambda branch: self._distance(branch, value))
+        yield from self.problems(self._validator.errors(nearest, value, MAX_PROBLEMS), path)
 
     def _distance(self, branch: Node, value: object) -> int:
-        errors = islice(self._validator.errors(self._resolve(branch), value), 20)
-        return sum(2 if error.validator == "additionalProperties" else 1 for error in errors)
+        errors = self._validator.errors(self._resolve(branch), value, 20)
+        return sum(2 if error.keyword == "additionalProperties" else 1 for error in errors)
 
     def _tags(self, branches: list[Node]) -> tuple[str, list[Node]] | None:
         """The key whose value tells the branches apart, and each branch's node for it."""
@@ -152,9 +185,18 @@ class _Explainer:
         return None
 
     def _mismatch(self, nodes: list[Node], value: object) -> tuple[str, str | None]:
-        choices = [choice for node in nodes for choice in self._choices(node)]
+        expected, choices = self._allowed(nodes)
         suggestion = self._suggest(value, choices) if choices else None
-        return f"expected {self._describe({'anyOf': nodes})}, got {show(value)}", suggestion
+        return self._not_as_expected(expected, value), suggestion
+
+    def _allowed(self, nodes: list[Node]) -> tuple[str, list[Any]]:
+        """What any of the nodes takes, in words, and the choices that they list."""
+        known, key = self._validator.schema.derived, (_Explainer, *map(id, nodes))
+        if key not in known:
+            choices = [choice for node in nodes for choice in self._choices(node)]
+            known[key] = self._describe({"anyOf": nodes}), choices
+        allowed: tuple[str, list[Any]] = known[key]
+        return allowed
 
     def _describe(self, node: Node) -> str:
         node = self._resolve(node)
@@ -179,13 +221,31 @@ class _Explainer:
             node = self._validator.schema.resolver.target(node)
         return node if isinstance(node, dict) else _ANYTHING
 
-    def _suggest(self, sent: object, candidates: Iterable[object]) -> str | None:
-        # Looking for a near match is slow, and only the first problems are read.
-        self._suggestions_left -= 1
-        return did_you_mean(sent, candidates) if self._suggestions_left >= 0 else None
+    def _suggest(
+        self, sent: object, candidates: Collection[Any], aliases: Mapping[str, str] = {}
+    ) -> str | None:
+        # Looking for a near match is slow, and the model reads only the first problems.
+        self._searches += 1
+        if self._searches > (_SEARCHES if len(candidates) <= _FEW else PROBLEMS_SHOWN):
+            return None
+        return did_you_mean(
+            sent, [aliases.get(c, c) for c in candidates] if aliases else candidates
+        )
 
 
 _ANYTHING: Schema = {}
+
+
+def _about_keys(error: Error, keys: list[str]) -> str:
+    if error.keyword != "unevaluatedProperties":
+        return f"{keys[0]!r} is a dependency of {keys[1]!r}"
+    named = f"{', '.join(map(repr, sorted(keys)[:100]))} {'was' if len(keys) == 1 else 'were'}"
+    if error.node[error.keyword] is False:
+        return f"Unevaluated properties are not allowed ({named} unexpected)"
+    return (
+        f"Unevaluated properties are not valid under the given schema ({named} unevaluated and "
+        "invalid)"
+    )
 
 
 def _describe_type(name: str, node: Schema) -> str:

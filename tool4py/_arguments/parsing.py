@@ -9,15 +9,23 @@ import jiter
 
 from .._errors import InvalidArguments, Problem
 from .._schema.values import Numeral
-from .wording import Path, clip, format_path
+from .wording import Path, clip, format_path, not_as_expected, with_advice
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 64
+
+_NUMBER_SHAPES = bytes.maketrans(b"123456789eE", b"000000000..")
 
 
 def refusal(message: str, code: str = "invalid_arguments", path: Path = ()) -> InvalidArguments:
     """An error with one problem."""
     return InvalidArguments([Problem(format_path(path), message)], code)
+
+
+def mismatch(expected: str, sent: str, path: Path = ()) -> InvalidArguments:
+    """An error about one value that is not what was expected."""
+    message, advice = not_as_expected(expected, sent)
+    return with_advice(refusal(message, path=path), {message: advice})
 
 
 def too_deep() -> InvalidArguments:
@@ -64,9 +72,18 @@ def to_bytes(arguments: object, limit: int) -> bytes:
 def parse_quickly(data: bytes) -> Any:
     """Parse with floats rounded and ``1e999`` as infinity. Errors are not fit to show."""
     value = jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True)
-    if len(data) > 2 * MAX_DEPTH and data.count(b"{") + data.count(b"[") > MAX_DEPTH:
+    if len(data) > 2 * MAX_DEPTH and _may_be_too_deep(data):
         check_depth(value)
     return value
+
+
+def _may_be_too_deep(data: bytes) -> bool:
+    return data.count(b"{") + data.count(b"[") > MAX_DEPTH
+
+
+def _may_have_floats(data: bytes) -> bool:
+    """Whether JSON text has a digit before a point or an exponent. If not, it has no float."""
+    return b"0." in data.translate(_NUMBER_SHAPES)
 
 
 def check_depth(value: object) -> None:
@@ -94,8 +111,11 @@ def parse_exactly(data: bytes) -> Any:
         value = jiter.from_json(data, catch_duplicate_keys=True, float_mode="lossless-float")
     except ValueError as error:
         raise _explain(str(error), data) from None
-    check_depth(value)
-    return _with_numerals(value, ())
+    if _may_be_too_deep(data):
+        check_depth(value)
+    if _may_have_floats(data) or b"NaN" in data or b"Infinity" in data:
+        return _with_numerals(value, ())
+    return value
 
 
 def _with_numerals(value: Any, path: Path) -> Any:
@@ -116,7 +136,7 @@ def read_number(digits: str, path: Path = ()) -> float:
             return Numeral(digits) if number.is_integer() or repr(number) != digits else number
     except ArithmeticError:
         pass
-    raise refusal(f"expected a finite number in a float's range, got {clip(digits)}", path=path)
+    raise mismatch("a finite number in a float's range", clip(digits), path)
 
 
 _LONE_SURROGATE = "the arguments hold a lone surrogate, which is half of a character"

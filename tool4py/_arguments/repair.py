@@ -5,7 +5,7 @@ If exactly one is valid, it is used. To choose between two would be a guess, so 
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -13,22 +13,28 @@ import attrs
 
 from .._errors import MAX_PROBLEMS
 from .._schema.branches import TooManyBranches
+from .._schema.nodes import NUMBER_RULES
+from .._schema.rules import Error
 from .._schema.validator import Validator
-from .._schema.values import Node, equality_key
+from .._schema.values import equality_key
 from .aliases import AliasedCall
-from .alternatives import Alternative, alternatives_of
-from .coercions import COERCIONS, is_one_item, matching_choices, means_null, same_but_for_style
+from .alternatives import Alternative, Expected, expected
+from .coercions import COERCIONS, is_one_item, means_null, wrapped_items
 from .text_repair import read_embedded
 from .wording import Path, format_path, show
 
 _ENVELOPES = ("arguments", "parameters", "properties")
 _LEFT_OUT = object()
 
+_Faults = Mapping[Any, "_Faults"]
+"""The keys or positions at which a container has errors, each with its own. Empty if not known."""
 
-# Several are made for each value, and frozen classes are built twice as fast without slots.
-@attrs.frozen(slots=False)
+_UNKNOWN: _Faults = {}
+
+
+@attrs.define(on_setattr=attrs.setters.NO_OP)
 class Candidate:
-    """A value after some repairs.
+    """A value after some repairs. Once it has been chosen, it may be shared and must not change.
 
     Attributes:
         value: The repaired value.
@@ -39,19 +45,20 @@ class Candidate:
     """
 
     value: Any
-    repairs: Sequence[str] = ()
+    repairs: list[str] = attrs.Factory(list)
     valid: bool = False
     ambiguous: bool = False
     fallback: Any = None
 
     def with_note(self, path: Path, note: str) -> "Candidate":
-        repairs = [f"{format_path(path)}: {note}" if path else note, *self.repairs]
+        repairs = [_located(path, note), *self.repairs]
         return Candidate(self.value, repairs, self.valid, self.ambiguous, self.fallback)
 
 
 def repair(
     validator: Validator,
     value: object,
+    errors: Sequence[Error] | None,
     names: Collection[str],
     nulls_only: bool,
     aliased: AliasedCall | None = None,
@@ -61,22 +68,44 @@ def repair(
     Args:
         validator: The validator for this call.
         value: The parsed arguments.
+        errors: All of their errors, if those are known. Only the paths to them are then visited.
         names: The names of the tool, which an envelope may repeat.
         nulls_only: Do no more than leave out the ``null``s that strict modes send.
         aliased: Restores the real names in the parts that a repair uncovers.
     """
+    if errors and all(error.keyword in NUMBER_RULES for error in errors):
+        return Candidate(value)  # No repair changes a number that is of the right type.
+    root = expected(validator.schema, [validator.schema.root])
+    repairer = _Repairer(validator, names, nulls_only, aliased)
     try:
-        candidate = _Repairer(validator, names, nulls_only, aliased).repair(
-            [validator.schema.root], value, ()
-        )
+        with validator:
+            candidate = repairer.repair_invalid(root, value, (), True, _faults_of(errors or ()))
     except TooManyBranches:
         # Not every branch can be tried, so no candidate is known to be the only one.
         return Candidate(value)
     return Candidate(candidate.fallback or value) if candidate.ambiguous else candidate
 
 
+def _faults_of(errors: Iterable[Error]) -> _Faults:
+    root: dict[Any, Any] = {}
+    opaque = []
+    for error in errors:
+        faults = root
+        for step in error.path:
+            faults = faults.setdefault(step, {})
+        if error.keyword in ("anyOf", "oneOf"):
+            opaque.append(faults)
+    for faults in opaque:
+        faults.clear()  # A union's error does not say which of the parts are at fault.
+    return root
+
+
+def _located(path: Path, note: str) -> str:
+    return f"{format_path(path)}: {note}" if path else note
+
+
 def _read_as(sent: object, meant: object, path: Path) -> Candidate:
-    return Candidate(meant).with_note(path, f"{show(sent)} was read as {show(meant)}")
+    return Candidate(meant, [_located(path, f"{show(sent)} was read as {show(meant)}")])
 
 
 class _Repairer:
@@ -91,109 +120,111 @@ class _Repairer:
         self._validator = validator
         self._names = names
         self._nulls_only = nulls_only
+        self._unions = 0
         self._repaired: dict[tuple[object, ...], tuple[Candidate, object]] = {}
         self._embedded: dict[int, tuple[object, str]] = {}
 
-    def repair(
-        self, nodes: Sequence[Node], value: Any, path: Path, may_wrap: bool = True
-    ) -> Candidate:
+    def _repair(self, wanted: Expected, value: Any, path: Path, may_wrap: bool = True) -> Candidate:
+        """Repair a value that another repair has uncovered, and that may be valid."""
         if self._aliased:
-            value = self._aliased.restore(nodes, value, path)
-        if self._is_valid(nodes, value):
-            return Candidate(value, valid=True)
-        if not isinstance(value, dict | list):
-            return self._choose(nodes, value, self._candidates(nodes, value, path, may_wrap))
-        # Under unions, the same part is reached in many ways.
-        key = (id(value), may_wrap, *map(id, nodes))
-        if key not in self._repaired:
-            candidates = self._candidates(nodes, value, path, may_wrap)
-            self._repaired[key] = self._choose(nodes, value, candidates), value
-        return self._repaired[key][0]
+            value = self._aliased.restore(wanted.nodes, value, path)
+        self._unions += 1  # The repair that uncovered it is one of several.
+        try:
+            if wanted.accepts(value):
+                return Candidate(value, valid=True)
+            return self.repair_invalid(wanted, value, path, may_wrap, _UNKNOWN)
+        finally:
+            self._unions -= 1
 
-    def _is_valid(self, nodes: Sequence[Node], value: object) -> bool:
-        if len(nodes) == 1:
-            return self._validator.is_valid(nodes[0], value)
-        return all(self._validator.is_valid(node, value) for node in nodes)
-
-    def _choose(
-        self, nodes: Sequence[Node], value: object, candidates: Iterator[Candidate]
+    def repair_invalid(
+        self, wanted: Expected, value: Any, path: Path, may_wrap: bool, faults: _Faults
     ) -> Candidate:
-        proposed = [candidate for candidate in candidates if candidate.repairs]
-        if valid := [candidate for candidate in proposed if self._is_valid(nodes, candidate.value)]:
-            differ = (
-                len(valid) > 1 and len({equality_key(candidate.value) for candidate in valid}) > 1
+        # Under unions, the same part is reached in many ways. Elsewhere a cache only costs.
+        is_container = type(value) is dict or type(value) is list
+        key = (id(value), may_wrap, wanted) if is_container and self._unions else None
+        if key in self._repaired:
+            return self._repaired[key][0]
+        fitting, is_expected = wanted.fit(value)
+        found = self._by_parts(wanted, fitting, value, path, faults) if is_container else []
+        if not self._nulls_only:
+            if type(value) is dict and (not path or path[-1] in value):
+                found += self._unwrapped(wanted, fitting, value, path)
+            for alternative in fitting if type(value) is str else ():
+                found += [_read_as(value, c, path) for c in alternative.choice_spellings.of(value)]
+            # A value of the right type that breaks a rule must not get round it by changing type.
+            if not is_expected:
+                found += self._as_other_types(wanted, value, path, may_wrap)
+        chosen = self._choose(wanted, value, found)
+        if key is not None:
+            self._repaired[key] = chosen, value
+        return chosen
+
+    def _choose(self, wanted: Expected, value: object, proposed: list[Candidate]) -> Candidate:
+        chosen: Candidate | None = None
+        for each in proposed:
+            each.valid = wanted.accepts(each.value)
+            if each.valid and chosen is None:
+                chosen = each
+            elif each.valid and chosen is not None:
+                differs = equality_key(each.value) != equality_key(chosen.value)
+                chosen.ambiguous |= differs or each.ambiguous
+                chosen.fallback = None
+        return chosen or self._nearest(wanted, value, proposed)
+
+    def _nearest(self, wanted: Expected, value: object, proposed: list[Candidate]) -> Candidate:
+        """Of candidates that are all invalid, the one in which to look for the problems."""
+
+        def count_errors(candidate: Candidate) -> int:
+            errors = self._validator.errors
+            counts = (
+                sum(len(errors(node, candidate.value, 20)) for node in alternative.nodes)
+                for alternative in wanted.alternatives
             )
-            ambiguous = differ or any(candidate.ambiguous for candidate in valid)
-            fallback = valid[0].fallback if len(valid) == 1 else None
-            return Candidate(valid[0].value, valid[0].repairs, True, ambiguous, fallback)
+            return min(counts, default=0)
+
         # An error should quote the scalar that the model sent, but look inside a container.
         partial = [
-            Candidate(candidate.fallback or value, candidate.repairs)
-            if candidate.ambiguous
-            else candidate
-            for candidate in proposed
-            if isinstance(candidate.value, dict | list)
+            Candidate((each.fallback or value) if each.ambiguous else each.value, each.repairs)
+            for each in proposed
+            if isinstance(each.value, dict | list)
         ]
         if len(partial) > 1:
-            partial.sort(key=lambda candidate: self._count_errors(nodes, candidate.value))
-        return attrs.evolve(partial[0], valid=False) if partial else Candidate(value)
+            return min(partial, key=count_errors)
+        return partial[0] if partial else Candidate(value)
 
-    def _count_errors(self, nodes: Sequence[Node], value: object) -> int:
-        def count(node: Node) -> int:
-            return len(list(islice(self._validator.errors(node, value), 20)))
+    def _by_parts(
+        self, wanted: Expected, fitting: list[Alternative], value: Any, path: Path, faults: _Faults
+    ) -> list[Candidate]:
+        repair_parts = self._members if type(value) is dict else self._items
+        if len(fitting) == 1:
+            candidate = repair_parts(fitting[0], value, path, faults)
+            return [candidate] if candidate.repairs else []
+        self._unions += 1
+        candidates = [repair_parts(alternative, value, path, _UNKNOWN) for alternative in fitting]
+        self._unions -= 1
+        # One branch's rules must not repair a value into another branch.
+        return [
+            each
+            for each, alternative in zip(candidates, fitting, strict=True)
+            if each.repairs and (not wanted.accepts(each.value) or alternative.accepts(each.value))
+        ]
 
-        alternatives = alternatives_of(self._validator.schema, nodes)
-        return min((sum(map(count, alternative.nodes)) for alternative in alternatives), default=0)
-
-    def _candidates(
-        self, nodes: Sequence[Node], value: Any, path: Path, may_wrap: bool
-    ) -> Iterator[Candidate]:
-        alternatives = alternatives_of(self._validator.schema, nodes)
-        fitting = [alternative for alternative in alternatives if alternative.admits(value)]
-        for alternative in fitting if isinstance(value, dict | list) else ():
-            repair_parts = self._members if isinstance(value, dict) else self._items
-            candidate = repair_parts(alternative, value, path)
-            # One branch's rules must not repair a value into another branch.
-            changed = (
-                len(fitting) > 1 and candidate.repairs and self._is_valid(nodes, candidate.value)
-            )
-            if not changed or self._is_valid(alternative.nodes, candidate.value):
-                yield candidate
-        if self._nulls_only:
-            return
-        if isinstance(value, dict):
-            yield from self._unwrapped(nodes, fitting, value, path)
-        for alternative in fitting:
-            for choice in matching_choices(value, alternative):
-                yield _read_as(value, choice, path)
-        # A value of the right type that breaks a rule must not get round it by changing type.
-        if any(alternative.expects(value) for alternative in fitting):
-            return
-        yield from self._coerced(alternatives, value, path)
-        if isinstance(value, str):
-            yield from self._decoded(nodes, alternatives, value, path, may_wrap)
-        if may_wrap and path and is_one_item(value):
-            yield from self._wrapped(alternatives, value, path)
-
-    def _coerced(
-        self, alternatives: list[Alternative], value: object, path: Path
-    ) -> Iterator[Candidate]:
-        for alternative in alternatives:
-            for coerce in COERCIONS:
-                for other in filter(alternative.declares, coerce(value, alternative)):
-                    yield _read_as(value, other, path)
-
-    def _decoded(
-        self,
-        nodes: Sequence[Node],
-        alternatives: list[Alternative],
-        text: str,
-        path: Path,
-        may_wrap: bool,
-    ) -> Iterator[Candidate]:
-        expected = any((f.admits([]) or f.admits({})) and not f.choices for f in alternatives)
-        if expected and (inner := self._read_embedded(text)) is not None:
-            yield self.repair(nodes, inner, path, may_wrap).with_note(path, "JSON text was decoded")
+    def _as_other_types(
+        self, wanted: Expected, value: Any, path: Path, may_wrap: bool
+    ) -> list[Candidate]:
+        found = []
+        for alternative in wanted.alternatives:
+            for coerce in COERCIONS.get(type(value), ()):
+                for other in coerce(value, alternative):
+                    if alternative.declares(other):
+                        found.append(_read_as(value, other, path))
+        if wanted.takes_containers:
+            if type(value) is str and (inner := self._read_embedded(value)) is not None:
+                decoded = self._repair(wanted, inner, path, may_wrap)
+                found.append(decoded.with_note(path, "JSON text was decoded"))
+            if may_wrap and path and is_one_item(value):
+                found += self._wrapped(wanted, value, path)
+        return found
 
     def _read_embedded(self, text: str) -> Any:
         """The same object for each branch that asks, so that it is repaired only once."""
@@ -203,126 +234,142 @@ class _Repairer:
             self._embedded[id(text)] = read_embedded(text), text
         return self._embedded[id(text)][0]
 
-    def _wrapped(
-        self, alternatives: list[Alternative], value: object, path: Path
-    ) -> Iterator[Candidate]:
-        for alternative in alternatives:
-            if alternative.declares([]) and not alternative.choices:
-                item = self.repair(alternative.item(0), value, (*path, 0), may_wrap=False)
-                if item.valid:
-                    # ["null"] is never used, but it makes leaving the field out ambiguous.
-                    ambiguous = item.ambiguous or means_null(value)
-                    candidate = Candidate([item.value], item.repairs, ambiguous=ambiguous)
-                    yield candidate.with_note(path, "one value was read as a list of one")
+    def _wrapped(self, wanted: Expected, value: object, path: Path) -> Iterator[Candidate]:
+        for alternative in wanted.lists:
+            item = self._repair(alternative.item(0), value, (*path, 0), may_wrap=False)
+            if item.valid:
+                # ["null"] is never used, but it makes leaving the field out ambiguous.
+                doubtful = means_null(value) or self._may_be_a_wrapper(alternative, value, path)
+                candidate = Candidate([item.value], item.repairs, False, item.ambiguous or doubtful)
+                yield candidate.with_note(path, "one value was read as a list of one")
+
+    def _may_be_a_wrapper(self, alternative: Alternative, value: object, path: Path) -> bool:
+        """Whether an object that would do as a list's one item may as well hold the items."""
+        if type(value) is not dict or (items := wrapped_items(value, path[-1])) is None:
+            return False
+        return all(
+            self._repair(alternative.item(position), item, (*path, position), False).valid
+            for position, item in enumerate(items)
+        )
 
     def _unwrapped(
-        self,
-        nodes: Sequence[Node],
-        alternatives: list[Alternative],
-        value: dict[str, Any],
-        path: Path,
+        self, wanted: Expected, fitting: list[Alternative], value: dict[str, Any], path: Path
     ) -> Iterator[Candidate]:
         """Take off an envelope: a known one at the root, elsewhere the value's own key again."""
-        if path and path[-1] not in value:
-            return
-        keys = set(value)
+        keys, is_named = set(value), False
         if not path and len(keys) > 1:
-            if isinstance(value.get("name"), str) and value["name"] in self._names:
+            if is_named := isinstance(value.get("name"), str) and value["name"] in self._names:
                 keys.remove("name")
-            if value.get("type") in ("object", "function") and not self._is_own_type(
-                alternatives, value
-            ):
+            if value.get("type") in ("object", "function") and not _is_own_type(fitting, value):
                 keys.remove("type")
-        if len(keys) != 1 or any(
-            value.keys() & alternative.keys - {"name", "type"} for alternative in alternatives
-        ):
+        if len(keys) != 1:
             return
         [key] = keys
-        inner = value[key]
-        if not path and isinstance(inner, str):
-            inner = read_embedded(inner)
-        if path or (key in _ENVELOPES and isinstance(inner, dict)):
-            yield self.repair(nodes, inner, path).with_note(path, f"{show(key)} was unwrapped")
+        is_field = any(value.keys() & each.keys - {"name", "type"} for each in fitting)
+        inner = read_embedded(value[key]) if not path and type(value[key]) is str else value[key]
+        if (is_field and not is_named) or not (path or (key in _ENVELOPES and type(inner) is dict)):
+            return
+        # The name may be all that is wrong with a call that gives the field.
+        if not is_field or key in inner or not self._repair(wanted, {key: value[key]}, ()).valid:
+            yield self._repair(wanted, inner, path).with_note(path, f"{show(key)} was unwrapped")
 
-    def _is_own_type(self, alternatives: list[Alternative], envelope: dict[str, Any]) -> bool:
-        """Whether an envelope's ``type`` may be the tool's own parameter, given nowhere else."""
-        return not any(isinstance(v, dict) and "type" in v for v in envelope.values()) and any(
-            "type" in alternative.keys
-            and self._is_valid(alternative.member("type"), envelope["type"])
-            for alternative in alternatives
-        )
+    def _items(
+        self, alternative: Alternative, items: list[Any], path: Path, faults: _Faults
+    ) -> Candidate:
+        whole, failures = Candidate(items.copy(), []), 0
+        for position in sorted(faults) if faults else range(len(items)):
+            wanted, item = alternative.item(position), items[position]
+            if (inner := faults.get(position, _UNKNOWN)) or not wanted.accepts(item):
+                part = self._part(wanted, item, (*path, position), inner, False)
+                _replace(whole, position, part)
+                if not part.valid and (failures := failures + 1) == MAX_PROBLEMS:
+                    break
+        return whole
 
-    def _items(self, alternative: Alternative, items: list[Any], path: Path) -> Candidate:
-        parts = (self.repair(alternative.item(n), item, (*path, n)) for n, item in enumerate(items))
-        return _gather(parts, items, list)
-
-    def _members(self, alternative: Alternative, members: dict[str, Any], path: Path) -> Candidate:
-        renamed = {} if self._nulls_only else _renames(alternative, members)
-        keys = [renamed.get(key, key) for key in members]
-        sent = list(members.values())
-        parts = (
-            self._member(alternative, key, v, (*path, key))
-            for key, v in zip(keys, sent, strict=True)
-        )
-
-        def build(values: Iterable[Any]) -> dict[str, Any]:
-            return {key: v for key, v in zip(keys, values, strict=True) if v is not _LEFT_OUT}
-
-        candidate = _gather(parts, sent, build)
+    def _members(
+        self, alternative: Alternative, members: dict[str, Any], path: Path, faults: _Faults
+    ) -> Candidate:
+        renamed = {}
+        if not (self._nulls_only or members.keys() <= alternative.keys):
+            renamed = _renames(alternative, members)
+        if renamed:
+            members = {renamed.get(key, key): member for key, member in members.items()}
+            faults = _UNKNOWN
+        whole, failures = Candidate(members.copy(), []), 0
+        for key, member in members.items():
+            if faults and key not in faults:
+                continue
+            wanted = alternative.member(key)
+            if (inner := faults.get(key, _UNKNOWN)) or not wanted.accepts(member):
+                part = self._part(wanted, member, (*path, key), inner, key in alternative.optional)
+                _replace(whole, key, part)
+                if not part.valid and (failures := failures + 1) == MAX_PROBLEMS:
+                    break
         for old, new in renamed.items():
-            candidate = candidate.with_note((*path, new), f"was sent as {show(old)}")
-        return candidate
+            whole = whole.with_note((*path, new), f"was sent as {show(old)}")
+        return whole
 
-    def _member(self, alternative: Alternative, key: str, value: object, path: Path) -> Candidate:
-        nodes = alternative.member(key)
-        optional = key in alternative.keys and key not in alternative.required
+    def _part(
+        self, wanted: Expected, value: Any, path: Path, faults: _Faults, optional: bool
+    ) -> Candidate:
+        """Repair a member or an item that is not valid."""
+        if (
+            self._aliased
+            and (restored := self._aliased.restore(wanted.nodes, value, path)) is not value
+        ):
+            if wanted.accepts(restored):
+                return Candidate(restored, valid=True)
+            value, faults = restored, _UNKNOWN
         if value is None:  # It has no other repair, however many branches the field has.
-            candidate = Candidate(None, valid=self._is_valid(nodes, None))
+            candidate = Candidate(None)
         else:
-            candidate = self.repair(nodes, value, path)
-        untouched = candidate.valid and not candidate.repairs
-        if untouched or not optional or not means_null(value):
-            return candidate
-        if value is not None and self._nulls_only:
-            return candidate
-        if self._is_valid(nodes, None):
+            candidate = self.repair_invalid(wanted, value, path, True, faults)
+            if type(value) is not str or self._nulls_only or not means_null(value):
+                return candidate
+        is_declared = value and any(each.declares(None) for each in wanted.alternatives)
+        if (optional or is_declared) and wanted.accepts(None):
             as_null = _read_as(value, None, path)
-        else:
+        elif optional:
             as_null = Candidate(_LEFT_OUT).with_note(path, f"{show(value)} was left out")
+        else:
+            return candidate
         return attrs.evolve(as_null, valid=True, ambiguous=candidate.valid)
 
 
-def _gather(
-    candidates: Iterator[Candidate], sent: list[Any], build: Callable[[Any], Any]
-) -> Candidate:
-    """A container, from the candidates of its parts. Past too many failures, they stay as sent."""
-    values: list[Any] = []
-    repairs: list[str] = []
-    fallback: dict[int, Any] = {}
-    failures = 0
-    for position, part in enumerate(candidates):
-        values.append(part.value)
-        repairs += part.repairs
-        if part.ambiguous:
-            fallback[position] = part.fallback or sent[position]
-        failures += not part.valid
-        if failures >= MAX_PROBLEMS:
-            return Candidate(build([*values, *sent[len(values) :]]), repairs)
-    if not fallback:
-        return Candidate(build(values), repairs)
-    safe_value = build(fallback.get(position, value) for position, value in enumerate(values))
-    return Candidate(build(values), repairs, ambiguous=True, fallback=safe_value)
+def _replace(whole: Candidate, step: Any, part: Candidate) -> None:
+    """Put a part's candidate into a container's, which holds a copy of the container."""
+    if part.ambiguous and not whole.ambiguous:
+        whole.ambiguous, whole.fallback = True, whole.value.copy()
+    if part.ambiguous:
+        whole.fallback[step] = part.fallback or whole.fallback[step]
+    elif whole.ambiguous:
+        _set(whole.fallback, step, part.value)
+    _set(whole.value, step, part.value)
+    whole.repairs += part.repairs
+
+
+def _set(container: Any, step: Any, value: object) -> None:
+    if value is _LEFT_OUT:
+        del container[step]
+    else:
+        container[step] = value
+
+
+def _is_own_type(alternatives: list[Alternative], envelope: dict[str, Any]) -> bool:
+    """Whether an envelope's ``type`` may be the tool's own parameter, given nowhere else."""
+    return not any(isinstance(v, dict) and "type" in v for v in envelope.values()) and any(
+        "type" in alternative.keys and alternative.member("type").accepts(envelope["type"])
+        for alternative in alternatives
+    )
 
 
 def _renames(alternative: Alternative, members: dict[str, Any]) -> dict[str, str]:
     """The keys that differ only in style from exactly one key that was not sent."""
-    if members.keys() <= alternative.keys:
-        return {}
     found = {}
     for key in islice((key for key in members if key not in alternative.keys), 1000):
-        matches = same_but_for_style(key, alternative.keys)
+        matches = alternative.key_spellings.of(key)
         # In an open object the key is valid as it is, unless it is missed under its right name.
         if len(matches) == 1 and (alternative.refuses(key) or matches[0] in alternative.required):
             found[key] = matches[0]
-    uses = Counter([*found.values(), *members])
+    uses = Counter([*found.values(), *members]) if found else {}
     return {old: new for old, new in found.items() if uses[new] == 1}

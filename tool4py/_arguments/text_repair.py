@@ -14,8 +14,8 @@ from .parsing import MalformedJson, parse_exactly, refusal, truncated_error
 _MAX_TOKENS = 500_000
 _TOKEN = re.compile(
     r"""(?P<string>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')|(?P<unclosed>["'])"""
-    r"|(?P<open>[\[{(])|(?P<close>[\]})])|(?P<comma>,)|(?P<word>\b(?:True|False|None)\b)"
-    r"""|\w++|\s++|.""",
+    r"|(?P<open>[\[{(])|(?P<close>[\]})])|(?P<comma>,)|(?P<word>(?:True|False|None)\b)"
+    r"""|(?P<escaped_space>\\[nrt])|\w++|\s++|.""",
     re.DOTALL,
 )
 _IN_STRING = re.compile(r"""\\x[0-9a-fA-F]{2}|\\U000[0-9a-fA-F]{5}|\\.|["\n\r\t]""", re.DOTALL)
@@ -23,8 +23,8 @@ _ESCAPES = {"\\'": "'", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _WORDS = {"True": "true", "False": "false", "None": "null"}
 
 _TAG = r"</?[\w|｜▁:.-]++>"
-_OPENING = re.compile(rf"(?:[\s\ufeff]|(?:```++|~~~++) *+[\w-]*+|`|{_TAG})*+")
-_CLOSING = re.compile(rf"(?:[\s`~]|{_TAG})*+")
+_OPENING = re.compile(rf"(?:[\s\ufeff]|\\[nrt]|(?:```++|~~~++) *+[\w-]*+|`|{_TAG})*+")
+_CLOSING = re.compile(rf"(?:[\s`~]|\\[nrt]|{_TAG})*+")
 # Text that carries on the JSON is not prose: the object would be a fragment of something larger.
 _LEADS_IN = re.compile(r"""(?:\[|["']\s{0,9}:)\Z""")
 _CARRIES_ON = re.compile(r"""\s*+(?:[\]:]|,?\s*+["'][^"']*+["']\s*+:|,\s*+(?:["']|\Z))""")
@@ -129,6 +129,8 @@ def _rewrite(text: str, start: int) -> tuple[str, int]:
             piece = _string(piece)
         elif kind == "word":
             piece = _WORDS[piece]
+        elif kind == "escaped_space":
+            piece = " "
         elif kind == "open":
             brackets.append((piece, len(out)))
         elif kind == "comma":

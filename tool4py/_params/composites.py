@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from .._schema.values import Schema
-from .fast_path import fast_loader
+from .fast_path import fast_list_loader, fast_loader
 from .refusals import REFUSALS, Fault, Refusal, add_faults, constructor_faults
 from .shapes import (
     Choice,
@@ -102,12 +102,19 @@ class RecordShape(Shape):
                 raise Refusal(sorted(faults, key=lambda fault: order.index(str(fault[0][0]))))
             return construct(**arguments)
 
-        passthrough = {
-            m.key: m.shape.passthrough() if m.key == m.argument else {} for m in self.members
-        }
-        if not all(passthrough.values()):
+        if not all(self._passthrough.values()):
             return load
-        return fast_loader(cls, construct, passthrough, required, load)
+        return fast_loader(cls, construct, self._passthrough, required, load)
+
+    def list_loader(self, load: Loader) -> Loader:
+        if not all(self._passthrough.values()):
+            return load
+        required = {member.key for member in self.members if member.required}
+        return fast_list_loader(self.cls, self._passthrough, required, load)
+
+    @functools.cached_property
+    def _passthrough(self) -> dict[str, Passthrough]:
+        return {m.key: m.shape.passthrough() if m.key == m.argument else {} for m in self.members}
 
     def children(self) -> Iterable[Shape]:
         return [member.shape for member in self.members]

@@ -3,7 +3,9 @@
 Their values need checking but no decoding, which takes half the time.
 """
 
+from collections import deque
 from collections.abc import Callable, Mapping, Set
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -13,6 +15,7 @@ from .base import ToolParam, has_plain_init
 from .fields import factory_of
 from .shapes import Loader, Mismatch, Passthrough
 
+_MANY = 6
 _new: Any = object.__new__
 _set_fields = vars(ToolParam)["__dict__"].__set__
 
@@ -47,6 +50,48 @@ def fast_loader(
         return record
 
     return check_and_build
+
+
+def fast_list_loader(
+    cls: type, members: Mapping[str, Passthrough], required: Set[str], load: Loader
+) -> Loader:
+    """A decoder for a list of such records, which agrees with `load` in the same way.
+
+    It checks one field of all the records at a time, so that the loops are the interpreter's own.
+    """
+    defaults = _defaults(cls, members)
+    if defaults is None or not all(
+        _passes(members[k], defaults[k]) for k in members.keys() - required
+    ):
+        return load
+    defaults |= dict.fromkeys(required, attrs.NOTHING)  # No field takes that.
+    columns = [(itemgetter(key), passthrough) for key, passthrough in members.items()]
+
+    def check_and_build(values: Any) -> Any:
+        if type(values) is not list or len(values) < _MANY or set(map(type, values)) != {dict}:
+            return load(values)
+        rows = [defaults | value for value in values]
+        if max(map(len, rows)) > len(defaults):
+            raise Mismatch
+        for get, passthrough in columns:
+            column = list(map(get, rows))
+            classes = set(map(type, column))
+            if not classes <= passthrough.keys():
+                return load(values)
+            for each in classes:
+                for check in passthrough[each]:
+                    alike = column if len(classes) == 1 else [v for v in column if type(v) is each]
+                    if not all(map(check, alike)):
+                        raise Mismatch
+        records = list(map(_new, repeat(cls, len(rows))))
+        deque(map(_set_fields, records, rows), maxlen=0)
+        return records
+
+    return check_and_build
+
+
+def _passes(passthrough: Passthrough, value: object) -> bool:
+    return type(value) in passthrough and all(check(value) for check in passthrough[type(value)])
 
 
 def _defaults(cls: Any, members: Mapping[str, Passthrough]) -> dict[str, Any] | None:

@@ -53,6 +53,10 @@ class Shape:
         """The classes of value that need no decoding, each with all that `load` would check."""
         return {}
 
+    def list_loader(self, load: Loader) -> Loader:
+        """A decoder for a list of these that is quicker than `load`, or else `load` itself."""
+        return load
+
     def prose_bounds(self) -> list[str]:
         """The sentences that the schema's description must keep."""
         return []
@@ -343,7 +347,7 @@ class ListShape(Shape):
                 raise Mismatch if first_repeat(value) else ValueError("two items mean the same")
             return collection
 
-        return load
+        return self.item.list_loader(load) if container is list else load
 
     def children(self) -> Iterable[Shape]:
         return [self.item]

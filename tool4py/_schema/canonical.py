@@ -12,7 +12,7 @@ from .nodes import ASSERTIONS, NEVER, is_simple_object, rebuilt, without
 from .references import DEFS, NonLocalReference, Resolver
 from .values import Node, Schema
 
-_REFS = ("$ref", "$dynamicRef", "$recursiveRef")
+_DYNAMIC_REFS = frozenset({"$dynamicRef", "$recursiveRef"})
 _BOOKKEEPING = frozenset(
     {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"}
     | {"$comment", "$defs", "definitions"}
@@ -24,7 +24,7 @@ def canonical(schema: Schema) -> Schema:
     try:
         return _Canonicalizer(Resolver(schema)).run()
     except NonLocalReference:
-        from .compiled import CompiledSchema  # Slow to import, and typed tools never need it.
+        from .compiled import CompiledSchema
 
         return _Canonicalizer(CompiledSchema(schema, trusted=True).resolver).run()
 
@@ -54,21 +54,19 @@ class _Canonicalizer:
         if has_own_base and not self._resolver.is_complete:
             raise NonLocalReference  # Beneath this node, `#` no longer means the root.
         node = {key: setting for key, setting in source.items() if key not in self._ignored}
+        if not _DYNAMIC_REFS.isdisjoint(node):
+            raise NonLocalReference
         if "$ref" in node and self._resolver.draft.ignores_ref_siblings:
             node = without(node, *ASSERTIONS - {"$ref"}, "dependencies")
         for upgrade in (_upgrade_bounds, _upgrade_items, _upgrade_dependencies):
             upgrade(node)
         node = rebuilt(node, self._node)
-        for keyword in _REFS:
-            if keyword in node:
-                ref = self._ref(source, keyword)
-                return {**without(node, *_REFS), "$ref": ref}
-        return node
+        return {**without(node, "$ref"), "$ref": self._ref(source)} if "$ref" in node else node
 
-    def _ref(self, source: Schema, keyword: str) -> str:
-        found = self._root if keyword == "$recursiveRef" else self._resolver.target(source)
+    def _ref(self, source: Schema) -> str:
+        found = self._resolver.target(source)
         if id(found) not in self._refs:
-            last = re.split("[/#]", source[keyword])[-1]
+            last = re.split("[/#]", source["$ref"])[-1]
             name = stem = re.sub(r"[^A-Za-z0-9_.-]", "_", last) or "root"
             while name in self._names:
                 name = f"{stem}_{len(self._names)}" if name == stem else f"{name}_"

@@ -1,19 +1,16 @@
-"""A JSON Schema that is checked against its metaschema, with its references resolved.
+"""A JSON Schema that is checked against its metaschema, with its references resolved."""
 
-This module imports jsonschema, which is slow to load. A typed tool needs it only for a bad call.
-"""
-
+import contextlib
 import functools
 import json
 from typing import Any
 
-import jsonschema
-
 from .._errors import DefinitionError
-from .display import clip, format_path
-from .drafts import Draft
+from .applicators import Compiler
+from .metaschema import check_against_metaschema, is_plainly_valid
 from .patterns import compile_pattern
-from .references import Resolver
+from .references import NonLocalReference, Resolver
+from .rules import Notes, Rule
 from .values import Node, Schema
 
 
@@ -26,8 +23,11 @@ class CompiledSchema:
 
     Attributes:
         root: The copy. Whatever takes a node of this schema takes a part of the copy.
+            A dynamic reference is a plain ``$ref`` in it.
         draft: The draft that the schema is written in.
         resolver: Finds the target of each ``$ref`` in `root`.
+        rule: Gives a node's tests, which are compiled when they are first asked for.
+        derived: A cache for whatever else is worked out from the schema.
 
     Raises:
         DefinitionError: The schema is not valid, or has a ``$ref`` that cannot be resolved.
@@ -40,29 +40,37 @@ class CompiledSchema:
             raise DefinitionError(f"the schema is not JSON: {error}") from None
         self.resolver = Resolver(self.root)
         self.draft = self.resolver.draft
+        self.rule = Compiler(self.resolver).rule
+        self.derived: dict[object, Any] = {}
         try:
             self._check(trusted)
         except RecursionError:
             raise DefinitionError("the schema is nested too deeply") from None
 
+    def accepts(self, value: object) -> bool:
+        """Whether a value that holds no `Numeral` is valid."""
+        if not self.resolver.has_references:
+            return self._root_rule.accepts(value)
+        with Notes():
+            return self._root_rule.accepts(value)
+
+    @functools.cached_property
+    def _root_rule(self) -> Rule:
+        return self.rule(self.root)
+
     def _check(self, trusted: bool) -> None:
-        if not trusted:
-            _check_metaschema(self.root, self.draft)
-        for node, only_referred in self.resolver.walk():
+        if is_plainly_valid(self.root, self.draft):
+            with contextlib.suppress(NonLocalReference):
+                for node in self.resolver.walk_locally():
+                    _check_patterns(node)
+        elif not trusted:
+            check_against_metaschema(self.root, self.draft)
+        for node, only_referred in () if self.resolver.is_complete else self.resolver.walk():
             if only_referred and not trusted:
-                _check_metaschema(node, self.draft)  # The check of the root did not reach it.
+                check_against_metaschema(node, self.draft)  # The root's check did not reach it.
             if isinstance(node, dict):
-                # With its own `$schema`, a node would go to a stock validator.
-                node.pop("$schema", None)
                 _check_patterns(node)
         self.resolver.check_loops()
-
-
-def _check_metaschema(node: object, draft: Draft) -> None:
-    error = jsonschema.exceptions.best_match(_metavalidator(draft).iter_errors(node))
-    if error is not None:
-        where = format_path(error.absolute_path) or "its root"
-        raise DefinitionError(f"the schema is invalid at {where}: {clip(error.message, 200)}")
 
 
 def _check_patterns(node: Schema) -> None:
@@ -72,9 +80,3 @@ def _check_patterns(node: Schema) -> None:
                 compile_pattern(pattern)
     except ValueError as error:
         raise DefinitionError(f"the schema's pattern {error}") from None
-
-
-@functools.cache
-def _metavalidator(draft: Draft) -> Any:
-    stock = draft.stock_validator()
-    return stock(stock.META_SCHEMA)

@@ -1,5 +1,6 @@
 """JSON values and paths, written for a message. The text stays short however large the value."""
 
+import functools
 import json
 import re
 from collections.abc import Iterable
@@ -9,24 +10,29 @@ Path = tuple[str | int, ...]
 
 _PLAIN_KEY = re.compile(r"[\w$@-]{1,60}")
 _PREVIEW = 60
-_quote = json.JSONEncoder(ensure_ascii=False).encode
+_quote = json.encoder.encode_basestring
 
 
 def format_path(path: Iterable[str | int]) -> str:
     """Write a path as ``items[3].quantity``."""
-    return "".join(map(_format_step, path)).removeprefix(".")
+    text = ""
+    for step in path:
+        if isinstance(step, int):
+            text += f"[{step}]"
+        else:
+            text += _format_key(step) if len(step) <= _PREVIEW else f"[{show(step)}]"
+    return text.removeprefix(".")
 
 
-def _format_step(step: str | int) -> str:
-    if isinstance(step, int):
-        return f"[{step}]"
-    return f".{step}" if _PLAIN_KEY.fullmatch(step) else f"[{show(step)}]"
+@functools.lru_cache(maxsize=1024)
+def _format_key(key: str) -> str:
+    return f".{key}" if _PLAIN_KEY.fullmatch(key) else f"[{show(key)}]"
 
 
 def show(value: object, depth: int = 2) -> str:
     """Write the start of a value as JSON."""
     if isinstance(value, str):
-        return _quote(clip(value))
+        return _quote(value if len(value) <= _PREVIEW and value.isascii() else clip(value))
     if type(value) is int:
         return clip(str(value))
     if isinstance(value, list):

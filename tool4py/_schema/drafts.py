@@ -1,7 +1,5 @@
 """The drafts of JSON Schema that are supported, and how they differ."""
 
-from typing import Any
-
 import attrs
 
 from .._errors import DefinitionError
@@ -33,12 +31,6 @@ class Draft:
     uri: str
     unknown_keywords: frozenset[str]
     ignores_ref_siblings: bool
-
-    def stock_validator(self) -> Any:
-        """jsonschema's validator class for this draft."""
-        import jsonschema  # Slow to import.
-
-        return jsonschema.validators.validator_for({"$schema": self.uri})
 
 
 def _draft(number: int, uri: str) -> Draft:

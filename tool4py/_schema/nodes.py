@@ -13,6 +13,8 @@ _ONE = frozenset(
 _REST = frozenset({"additionalProperties", "unevaluatedProperties", "unevaluatedItems"})
 _LISTED = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
 _NAMED = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs"})
+_NAMED_IN_ANY_DRAFT = _NAMED | {"definitions", "dependencies"}
+_APPLIED_IN_ANY_DRAFT = _ONE | _REST | _LISTED | {"additionalItems"}
 
 NUMBER_RULES = frozenset(
     {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
@@ -49,6 +51,15 @@ def children(node: Schema) -> Iterator[Schema]:
             yield from setting
         elif keyword in _ONE | _REST and isinstance(setting, dict):
             yield setting
+
+
+def subschemas(node: Schema) -> Iterator[Any]:
+    """The nodes directly beneath one that may be of any draft, definitions included."""
+    for keyword, setting in node.items():
+        if keyword in _NAMED_IN_ANY_DRAFT and isinstance(setting, dict):
+            yield from (child for child in setting.values() if not isinstance(child, list))
+        elif keyword in _APPLIED_IN_ANY_DRAFT:
+            yield from setting if isinstance(setting, list) else [setting]
 
 
 def without(node: Schema, *keywords: str) -> Schema:

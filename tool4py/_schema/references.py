@@ -6,6 +6,7 @@ from typing import Any
 
 from .._errors import DefinitionError
 from .drafts import draft_of
+from .nodes import subschemas
 from .values import Node, Schema
 
 DEFS = "#/$defs/"
@@ -54,15 +55,35 @@ class Resolver:
         self.is_complete = False
         self._targets: dict[int, Node] = {}
 
+    @property
+    def has_references(self) -> bool:
+        """After a walk, whether the schema has any."""
+        return bool(self._targets)
+
     def target(self, node: Schema) -> Node:
-        """The node that this one's ``$ref`` or ``$dynamicRef`` points to.
+        """The node that this one's ``$ref`` points to.
 
         Raises:
             NonLocalReference: The reference is not local, and `walk` has not resolved it.
         """
         if self.is_complete:
             return self._targets[id(node)]
-        return resolve_local(self.root, node["$ref" if "$ref" in node else "$dynamicRef"])
+        return resolve_local(self.root, node["$ref"])
+
+    def walk_locally(self) -> Iterator[Schema]:
+        """Do what `walk` does, for a valid schema that has no identifier or anchor.
+
+        Raises:
+            NonLocalReference: A reference is not local, so it takes `walk` after all.
+        """
+        pending = [self.root]
+        while pending:
+            if isinstance(node := pending.pop(), dict):
+                yield node
+                if "$ref" in node:
+                    self._targets[id(node)] = resolve_local(self.root, node["$ref"])
+                pending += subschemas(node)
+        self.is_complete = True
 
     def walk(self) -> Iterator[tuple[Any, bool]]:
         """Visit every reachable node, and resolve its references once the caller has seen it.
@@ -71,34 +92,13 @@ class Resolver:
             Each node, and whether only a ``$ref`` leads to it, as under an unknown keyword.
 
         Raises:
-            DefinitionError: A ``$ref`` cannot be resolved.
+            DefinitionError: A reference cannot be resolved, or not to one place.
         """
-        import referencing.jsonschema
+        from .resources import Resources
 
-        specification = referencing.jsonschema.specification_with(self.draft.uri)
-        registry: referencing.Registry[Any] = referencing.Registry()
-        root_scope = registry.resolver_with_root(specification.create_resource(self.root))
-        nested: list[tuple[Any, Any]] = [(self.root, root_scope)]
-        referred: list[tuple[Any, Any]] = []
-        seen: set[int] = set()
-        while nested or referred:
-            only_referred = not nested
-            node, scope = (nested or referred).pop()
-            if id(node) in seen:
-                continue
-            seen.add(id(node))
-            yield node, only_referred
-            if not isinstance(node, dict):
-                continue
-            for keyword in ("$dynamicRef", "$ref"):
-                if keyword in node:
-                    found = _look_up(scope, node[keyword])
-                    self._targets[id(node)] = found.contents
-                    referred.append((found.contents, found.resolver))
-            for child in specification.subresources_of(node):
-                if isinstance(child, dict):
-                    resource = specification.create_resource(child)
-                    nested.append((child, scope.in_subresource(resource)))
+        resources = Resources(self.root, self.draft)
+        yield from resources.walk()
+        self._targets = resources.targets
         self.is_complete = True
 
     def check_loops(self) -> None:
@@ -120,6 +120,8 @@ class Resolver:
             parts = [self._targets.get(id(node)), *map(node.get, ("not", "if", "then", "else"))]
             for keyword in ("allOf", "anyOf", "oneOf"):
                 parts += node.get(keyword, ())
+            for keyword in {"dependentSchemas", "dependencies"} - self.draft.unknown_keywords:
+                parts += node.get(keyword, {}).values()
             for part in parts:
                 visit(part, trail | {id(node)})
             cleared.add(id(node))
@@ -127,15 +129,3 @@ class Resolver:
         # Every loop passes through the target of some reference.
         for target in self._targets.values():
             visit(target, set())
-
-
-def _look_up(scope: Any, ref: object) -> Any:
-    from referencing.exceptions import Unresolvable
-
-    try:
-        return scope.lookup(ref)
-    except (Unresolvable, AttributeError, TypeError, ValueError):
-        raise DefinitionError(
-            f"the schema's $ref {ref!r} points to nothing in the schema. Nothing is fetched: "
-            "put the definition under $defs"
-        ) from None

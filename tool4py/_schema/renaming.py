@@ -108,10 +108,8 @@ class Renamer:
 
     def _parts(self, node: Schema) -> list[Node]:
         """The nodes that hold whenever this one does."""
-        parts = list(node.get("allOf", ()))
-        if "$ref" in node or "$dynamicRef" in node:
-            parts.append(self._resolver.target(node))
-        return [*parts, self._resolver.root] if "$recursiveRef" in node else parts
+        referred = [self._resolver.target(node)] if "$ref" in node else []
+        return [*node.get("allOf", ()), *referred]
 
     def _with_parts(self, node: Node) -> Iterator[Schema]:
         seen, waiting = set(), [node]

@@ -9,6 +9,7 @@ Schema = dict[str, Any]
 Node = Schema | bool
 """A schema or any subschema of it."""
 
+_OWN_KEYS = frozenset({str, int, float, type(None)})
 _TYPE_NAMES = {
     type(None): "null",
     bool: "boolean",
@@ -57,10 +58,12 @@ def equality_key(value: Any) -> Hashable:
     """A key that is equal for equal JSON values: ``1`` and ``1.0``, but not ``true``."""
     if type(value) is str or type(value) is int:
         return value
+    if isinstance(value, dict):
+        if _OWN_KEYS.issuperset(map(type, value.values())):
+            return frozenset(value.items())
+        return frozenset([(key, equality_key(item)) for key, item in value.items()])
     if isinstance(value, list):
         return (list, *map(equality_key, value))
-    if isinstance(value, dict):
-        return frozenset([(key, equality_key(item)) for key, item in value.items()])
     if isinstance(value, Numeral) and value.whole is not None:
         return value.whole
     return (bool, value) if isinstance(value, bool) else value
@@ -78,6 +81,8 @@ def first_repeat(items: Iterable[object]) -> int | None:
 
 def is_multiple(value: float | Decimal, step: float | Decimal) -> bool:
     """Divide in decimal, as the numbers were written: 19.99 is a multiple of 0.01."""
+    if type(value) is int and type(step) is int:
+        return value % step == 0
     return _fraction(value) % _fraction(step) == 0
 
 

@@ -8,7 +8,7 @@ from ..._errors import InvalidArguments, Problem, StoreError, TicketError
 from ..._store.ledger import Transition
 from ..._store.records import Record, RecordState, digest
 from ..._tool.results import Failure, ToolResult, failure
-from .arguments import read, visible
+from .arguments import read, read_call, visible
 from .claims import Claim, Lease, as_recorded
 from .completion import finish, report
 from .failures import Refused, error_result, is_temporary
@@ -81,7 +81,7 @@ class EditedTicket(ApprovedTicket):
     raises = (StoreError, TicketError, InvalidArguments)
 
     async def prepare(self, run: Run) -> Prepared:
-        return await prepare_decided(run, read(run, run.call.arguments))
+        return await prepare_decided(run, await read_call(run))
 
     async def refuse(self, run: Run, refusal: Exception) -> ToolResult:
         if is_temporary(refusal):

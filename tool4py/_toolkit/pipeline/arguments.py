@@ -1,18 +1,35 @@
 """A call's arguments: read into params, and written back as JSON."""
 
-from typing import Any
+import functools
+import sys
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ..._arguments.decoding import Leniency, read_arguments, read_json
-from ..._arguments.parsing import truncated_error
+from ..._arguments.decoding import Leniency, check, read_bytes
+from ..._arguments.parsing import to_bytes, truncated_error
 from ..._arguments.wording import show
+from ..._concurrency.threads import ThreadLimiter, TooManyThreads
 from ..._errors import InvalidArguments
 from ..._params.dumping import dump
 from ..._schema.values import equality_key
-from ..._tool.results import ProviderCall
-from .failures import Refused, hosts_mistake, invalid_arguments
+from ..._tool.results import Failure, ProviderCall
+from .failures import Postponed, Refused, hosts_mistake, invalid_arguments
 from .run import Run
+
+if TYPE_CHECKING:
+    from ..._arguments.checking import Checked
+
+LARGE = 32 * 1024
+"""The bytes of arguments above which they are read on a thread."""
+
+# They all need the interpreter, so each further one would only slow the event loop down.
+_readers = ThreadLimiter(2)
+_OVERLOADED = Failure(
+    "overloaded",
+    "Too many large calls are being read, so the tool did not run.",
+    "Try again later.",
+)
 
 
 def _leniency(run: Run) -> Leniency:
@@ -22,25 +39,60 @@ def _leniency(run: Run) -> Leniency:
     return attrs.evolve(definition.leniency, repair=repair, names=(definition.name, run.call.name))
 
 
-def read(run: Run, arguments: object) -> Any:
-    """Parse, validate and repair arguments, and add the hidden values."""
-    definition, name = run.entry.definition, run.call.name
+def read(run: Run, arguments: object, at_most: int = sys.maxsize) -> Any:
+    """Parse, validate and repair arguments, and add the hidden values.
+
+    Returns:
+        The params, or `None` if the arguments have more bytes than `at_most`.
+    """
+    definition, call = run.entry.definition, run.call
     try:
-        if run.call.truncated:
-            why = run.call.refusal if isinstance(run.call, ProviderCall) else None
+        if call.truncated:
+            why = call.refusal if isinstance(call, ProviderCall) else None
             raise Refused(why) if why else truncated_error()
-        params, run.repairs = read_arguments(
-            definition.contract,
-            "{}" if arguments is None else arguments,
-            run.hidden,
-            _leniency(run),
-            run.state.options.max_arguments,
-        )
+        data = to_bytes("{}" if arguments is None else arguments, run.state.options.max_arguments)
+        if len(data) > at_most:
+            return None
+        params, run.repairs = read_bytes(definition.contract, data, run.hidden, _leniency(run))
     except InvalidArguments as error:
         raise Refused(invalid_arguments(error)) from None
-    if name != definition.name and run.state.find_exact(name) is None:
-        run.repairs.insert(0, f"the name {show(name)} was read as {show(definition.name)}")
+    if call.name != definition.name:
+        _note_repaired_name(run)
     return params
+
+
+async def read_call(run: Run) -> Any:
+    """Read the call's own arguments, without stalling other calls if they are large."""
+    params = read(run, run.call.arguments, LARGE)
+    return await read_on_thread(run) if params is None else params
+
+
+async def read_on_thread(run: Run) -> Any:
+    """Read the call's own arguments, which are large, off the event loop."""
+    try:
+        if not run.entry.definition.contract.runs_user_code:
+            return await _readers.run(functools.partial(read, run, run.call.arguments))
+        # The programmer's validators may count on the thread that they run on.
+        run.checked = checked = run.checked or await _readers.run(functools.partial(_check, run))
+        run.repairs = [*checked.repairs]
+        _note_repaired_name(run)
+        return checked.decode(run.hidden)
+    except InvalidArguments as error:
+        raise Refused(invalid_arguments(error)) from None
+    except TooManyThreads:
+        raise Postponed(_OVERLOADED) from None
+
+
+def _check(run: Run) -> "Checked":
+    arguments = "{}" if run.call.arguments is None else run.call.arguments
+    data = to_bytes(arguments, run.state.options.max_arguments)
+    return check(run.entry.definition.contract, data, _leniency(run))
+
+
+def _note_repaired_name(run: Run) -> None:
+    name, meant = run.call.name, run.entry.definition.name
+    if name != meant and run.state.find_exact(name) is None:
+        run.repairs.insert(0, f"the name {show(name)} was read as {show(meant)}")
 
 
 def visible(run: Run, params: Any) -> dict[str, Any]:
@@ -53,11 +105,11 @@ def visible(run: Run, params: Any) -> dict[str, Any]:
     return arguments
 
 
-def read_as_requested(run: Run, requested: Any) -> Any:
+async def read_as_requested(run: Run, requested: Any) -> Any:
     """Read a call again. A default that differs each time keeps the value that it had."""
-    params = read(run, run.call.arguments)
+    params = await read_call(run)
     values = visible(run, params)
-    if values == requested or values == visible(run, read(run, run.call.arguments)):
+    if values == requested or values == visible(run, await read_call(run)):
         return params
     contract = run.entry.definition.contract
     if not contract.runs_user_code:
@@ -71,9 +123,7 @@ def read_as_requested(run: Run, requested: Any) -> Any:
 
 def as_sent(run: Run) -> Any:
     """The call's arguments as repaired JSON."""
-    arguments = "{}" if run.call.arguments is None else run.call.arguments
-    contract, limit = run.entry.definition.contract, run.state.options.max_arguments
-    return read_json(contract, arguments, _leniency(run), limit)
+    return (run.checked or _check(run)).as_json()
 
 
 def overlay(sent: Any, before: Any, after: Any) -> Any:

@@ -38,7 +38,7 @@ class ContinuedCall(Origin):
         self._record = record
 
     async def prepare(self, run: Run) -> Prepared:
-        return await prepare_decided(run, read_again(run, self._record.requested))
+        return await prepare_decided(run, await read_again(run, self._record.requested))
 
     async def claim(self, run: Run, prepared: Prepared) -> Claim | ToolResult:
         ledger, record = run.state.ledger, self._record

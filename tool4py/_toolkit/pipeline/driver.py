@@ -10,7 +10,7 @@ from ..._errors import StoreError, TicketError, ToolError
 from ..._tool.hidden import Layers
 from ..._tool.results import ToolCall, ToolResult
 from ..hooks import Hooks
-from ..outcomes import Completed, Outcome, Suspended
+from ..outcomes import Completed, Interrupted, NotStarted, Suspended
 from ..state import State
 from .around import apply_around_hooks
 from .claims import Claim, Lease
@@ -78,12 +78,15 @@ async def _run_stages(run: Run, origin: Origin) -> ToolResult:
             return await origin.refuse(run, refusal)
         # Only from here on do such errors come from the store, and not from a hook.
         for_caller = origin.raises
-        claim = await origin.claim(run, prepared)
-        if not isinstance(claim, Claim):
-            return claim
-        if type(claim) is Lease:
+        if origin is _NEW_CALL and run.call.key is None and not prepared.waits_for:
+            claim = Claim(run, prepared)  # Nothing is recorded, so there is nobody to ask.
+        elif isinstance(claimed := await origin.claim(run, prepared), ToolResult):
+            return claimed
+        elif type(claim := claimed) is Lease:
             return await _execute_under_lease(claim)
-        return await _record(claim, await execute(claim))
+        if isinstance(outcome := await execute(claim), Completed):
+            return await finish(run, outcome.result)
+        return await _record_unfinished(claim, outcome)
     except BaseException as raised:
         if not is_failure(raised):
             await report_cancellation(run, raised)
@@ -100,7 +103,7 @@ async def _execute_under_lease(lease: Lease) -> ToolResult:
     async with lease.held():
         outcome = await execute(lease)
         if not isinstance(outcome, Completed):
-            return await _record(lease, outcome)
+            return await _record_unfinished(lease, outcome)
         # The tool has acted: from here on, a cancellation would only lose its result.
         if run.unreported:
             result, cancelled = await shielded(finish(run, outcome.result))
@@ -112,10 +115,10 @@ async def _execute_under_lease(lease: Lease) -> ToolResult:
     return result
 
 
-async def _record(claim: Claim, outcome: Outcome) -> ToolResult:
+async def _record_unfinished(
+    claim: Claim, outcome: Suspended | Interrupted | NotStarted
+) -> ToolResult:
     run = claim.run
-    if isinstance(outcome, Completed):
-        return await finish(run, outcome.result)
     if isinstance(outcome, Suspended):
         result = await claim.suspend(outcome)
         return await _continue_if_ready(run, result) if run.inner_tickets else result

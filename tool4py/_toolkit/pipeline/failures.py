@@ -4,7 +4,7 @@ import sys
 
 import attrs
 
-from ..._arguments.wording import show
+from ..._arguments.wording import for_model, show
 from ..._errors import InvalidArguments, ToolError
 from ..._tool.definition import Definition
 from ..._tool.results import Failure, ToolResult, failure
@@ -97,7 +97,7 @@ def sole_cause(error: BaseException) -> BaseException:
 def invalid_arguments(error: InvalidArguments) -> Failure:
     """The failure of a call whose arguments do not fit."""
     suggestion = next((p.suggestion for p in error.problems if p.suggestion), None)
-    return Failure(error.code, str(error), suggestion, error.problems)
+    return Failure(error.code, for_model(error), suggestion, error.problems)
 
 
 def timed_out(definition: Definition, seconds: float) -> Failure:

@@ -33,8 +33,6 @@ class NewCall(Origin):
     prepare = staticmethod(prepare)
 
     async def claim(self, run: Run, prepared: Prepared) -> Claim | ToolResult:
-        if run.call.key is None and not prepared.waits_for:
-            return Claim(run, prepared)
         new = new_record(run, prepared)
         if prepared.waits_for:
             new = new.suspend(prepared.waits_for, new.data, ttl=run.approval_ttl)

@@ -9,7 +9,7 @@ from ..._store.history import describe_changes
 from ..._store.records import digest
 from ..._tool.results import Failure
 from ..hooks import resolved
-from .arguments import read, read_as_requested, visible
+from .arguments import LARGE, read, read_as_requested, read_on_thread, visible
 from .before_hooks import apply_before_hooks
 from .failures import Postponed, Refused
 from .run import Run
@@ -50,7 +50,9 @@ class ApprovedArguments:
 
 async def prepare(run: Run) -> Prepared:
     """Prepare a call that has no approval."""
-    params = requested = read(run, run.call.arguments)
+    params = requested = read(run, run.call.arguments, LARGE)
+    if requested is None:
+        params = requested = await read_on_thread(run)
     if run.hooks.before_call:
         params = await apply_before_hooks(run, requested)
     definition = run.entry.definition
@@ -65,7 +67,7 @@ async def prepare(run: Run) -> Prepared:
 
 async def prepare_approved(run: Run, approved: ApprovedArguments) -> Prepared:
     """Read an approved call again, and pass it through the hooks, which must not change it."""
-    requested = read_again(run, approved.requested)
+    requested = await read_again(run, approved.requested)
     try:
         prepared = await prepare_decided(run, requested)
     except Refused:
@@ -80,10 +82,12 @@ async def prepare_decided(run: Run, requested: Any) -> Prepared:
     return Prepared(requested, params, "external" if run.entry.definition.external else None)
 
 
-def read_again(run: Run, requested: Any) -> Any:
+async def read_again(run: Run, requested: Any) -> Any:
     """Read a recorded call. If it is no longer valid, a rollback or an edit may yet let it run."""
     try:
-        return read_as_requested(run, requested)
+        return await read_as_requested(run, requested)
+    except Postponed:
+        raise
     except Refused as refusal:
         raise fields_changed(refusal) from None
 

@@ -2,6 +2,7 @@
 
 import contextvars
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from ..._store.records import Record, new_ticket
 from ..._tool.definition import ttl_in_seconds
@@ -12,6 +13,9 @@ from ..progress import Emitter, ProgressQueue
 from ..redaction import DECLARED, Redactor
 from ..registry import Entry
 from ..state import State
+
+if TYPE_CHECKING:
+    from ..._arguments.checking import Checked
 
 running: contextvars.ContextVar["Run | None"] = contextvars.ContextVar("running", default=None)
 """The innermost call whose tool is running and has injected fields."""
@@ -61,6 +65,7 @@ class Run(ActiveCall):
         injected: The objects that were found for the tool's dependencies.
         hidden: The values of the params' hidden fields.
         progress: Where the tool's `Emitter` puts its reports, if it has one.
+        checked: Its arguments, if a thread has validated them and left the decoding.
         ticket: The ticket that the call has, or will have if it must be recorded.
         is_remote: Whether another toolkit has sent the call, and records it.
         has_inner_calls: Whether its tool has been given a fork that records calls beside this one.
@@ -72,6 +77,7 @@ class Run(ActiveCall):
 
     injected: Mapping[str, object] = {}
     progress: ProgressQueue | None = None
+    checked: "Checked | None" = None
     ticket: str | None = None
     is_remote = False
     has_inner_calls = False
