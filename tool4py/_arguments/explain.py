@@ -8,7 +8,7 @@ from .._errors import MAX_PROBLEMS, PROBLEMS_SHOWN, InvalidArguments, Problem
 from .._schema.formats import FORMATS, PATTERN_WORDING
 from .._schema.rules import Error
 from .._schema.validator import Validator
-from .._schema.values import Node, Schema, equality_key, first_repeat, has_type
+from .._schema.values import Node, Schema, equality_key, has_type
 from .wording import (
     Path,
     clip,
@@ -129,7 +129,8 @@ class _Explainer:
             self.advice[message] = f"a length of {advice}"
             return message, None
         if keyword == "uniqueItems":
-            return f"items must differ, but {show(value[first_repeat(value)])} is repeated", None
+            repeated = value[self._validator.first_repeat(value)]
+            return f"items must differ, but {show(repeated)} is repeated", None
         if keyword in _RULES:
             return self._not_as_expected(_RULES[keyword](node, keyword), value), None
         if error.keys:

@@ -75,7 +75,11 @@ def _format(name: str, node: Schema) -> Keyword | None:
 
 
 def _unique_items(unique: bool, node: Schema) -> Keyword | None:
-    return only_for([list], lambda items: first_repeat(items) is None) if unique else None
+    def has_no_repeat(items: list[Any]) -> bool:
+        notes = current.notes
+        return (notes.first_repeat(items) if notes else first_repeat(items)) is None
+
+    return only_for([list], has_no_repeat) if unique else None
 
 
 def _required(keys: list[str], node: Schema) -> Keyword:

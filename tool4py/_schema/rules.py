@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .display import Path
-from .values import Node, Numeral
+from .values import Node, Numeral, first_repeat
 
 Test = Callable[[Any], object]
 Tests = Mapping[type, Sequence[Test]]
@@ -121,12 +121,19 @@ class Notes:
         verdicts: By the ids of a node and of a value, the verdict and that value, which is kept so
             that no other takes its id.
         integers: The ``id`` of each numeral, such as ``3.0``, that was taken for an integer.
+        repeats: By the id of a list, the position of its first repeated item, and that list.
     """
 
     def __init__(self) -> None:
         self.verdicts: dict[tuple[int, int], tuple[bool, object]] = {}
         self.integers: dict[int, Numeral] = {}
+        self.repeats: dict[int, tuple[int | None, object]] = {}
         self._outer: list[Notes | None] = []
+
+    def first_repeat(self, items: list[Any]) -> int | None:
+        if id(items) not in self.repeats:
+            self.repeats[id(items)] = first_repeat(items), items
+        return self.repeats[id(items)][0]
 
     def __enter__(self) -> None:
         self._outer.append(current.notes)

@@ -60,8 +60,8 @@ def equality_key(value: Any) -> Hashable:
         return value
     if isinstance(value, dict):
         if _OWN_KEYS.issuperset(map(type, value.values())):
-            return frozenset(value.items())
-        return frozenset([(key, equality_key(item)) for key, item in value.items()])
+            return (dict, *sorted(value.items()))
+        return (dict, *sorted([(key, equality_key(item)) for key, item in value.items()]))
     if isinstance(value, list):
         return (list, *map(equality_key, value))
     if isinstance(value, Numeral) and value.whole is not None:
