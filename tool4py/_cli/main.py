@@ -4,6 +4,7 @@ import argparse
 import functools
 import sys
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 from .._dialects import DIALECTS
 from .._errors import DefinitionError, SkillError
@@ -16,6 +17,8 @@ from .checking import check, diff
 from .serving import add_options as add_serve_options
 from .serving import serve
 from .targets import UsageError
+from .terminal import without_passwords
+from .ticket_options import add_options as add_ticket_options
 from .worker import add_options as add_worker_options
 from .worker import worker
 
@@ -38,8 +41,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # The message quotes a misplaced argument, which may be a store's URL.
+        super().error(without_passwords(message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="tool4py", description="Typed tools for language models.")
+    parser = _Parser(prog="tool4py", description="Typed tools for language models.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_common(parser)
 
@@ -72,6 +81,10 @@ def _parser() -> argparse.ArgumentParser:
     add_serve_options(command("serve", serve))
     add_chat_options(command("chat", chat))
     add_worker_options(command("worker", worker))
+    summary = "List, settle and prune the calls that wait for somebody."
+    add_ticket_options(
+        subparsers.add_parser("tickets", help=summary, description=summary), _add_common
+    )
     return parser
 
 

@@ -69,8 +69,10 @@ def _over_http(options: Namespace) -> None:
 
 def _load(options: Namespace) -> tuple[Any, str]:
     from ..mcp._handlers import sdk_server
+    from .ticket_notices import announce_tickets
 
     toolkit = load_toolkit(options.target)
+    announce_tickets(toolkit, options.target)
     try:
         server = sdk_server(toolkit, "tool4py", None, None)
     except ModuleNotFoundError as error:

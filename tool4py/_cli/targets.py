@@ -21,6 +21,10 @@ class UsageError(Exception):
     """The command cannot be carried out as it was typed."""
 
 
+class NoSuchModule(UsageError):
+    """A target names a module that does not exist."""
+
+
 def load_toolkit(target: str, *, to_run: bool = True) -> Toolkit:
     """The toolkit, skill or tool that ``package.module:attr`` or ``file.py:attr`` names.
 
@@ -29,7 +33,11 @@ def load_toolkit(target: str, *, to_run: bool = True) -> Toolkit:
     Args:
         to_run: `False` if the tools will only be looked at, which needs no secrets.
     """
-    found = load_object(target)
+    return as_toolkit(load_object(target), to_run=to_run)
+
+
+def as_toolkit(found: object, *, to_run: bool) -> Toolkit:
+    """A toolkit itself, or a new one for a skill or a tool, as `load_toolkit` describes."""
     if isinstance(found, Toolkit):
         return found
     from .._bundle.environment import read_presets, variables_of
@@ -67,24 +75,28 @@ def split_target(target: str) -> tuple[str, str]:
 
 def load_object(target: str) -> object:
     source, attribute = split_target(target)
-    module = _import(source)
+    return find_object(import_source(source), source, attribute)
+
+
+def find_object(module: ModuleType, source: str, attribute: str) -> object:
+    """A module's attribute or, if none is named, its only toolkit, skill or tool."""
     if not attribute:
         return _only_candidate(module, source)
     try:
         return operator.attrgetter(attribute)(module)
     except AttributeError:
-        names = ", ".join(_candidates(module, Toolkit, Skill, Tool)) or "no toolkit, skill or tool"
+        names = ", ".join(candidates(module, Toolkit, Skill, Tool)) or "no toolkit, skill or tool"
         raise UsageError(f"{source} has no {attribute!r}; it has {names}") from None
 
 
-def _import(source: str) -> ModuleType:
+def import_source(source: str) -> ModuleType:
     try:
         return _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
     except (UsageError, DefinitionError):
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(f"{error.name}."):
-            raise UsageError(f"there is no module {source!r}; a file must end in .py") from None
+            raise NoSuchModule(f"there is no module {source!r}; a file must end in .py") from None
         raise UsageError(f"importing {source} failed:\n{traceback.format_exc()}") from None
 
 
@@ -113,13 +125,13 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def _candidates(module: ModuleType, *kinds: type) -> dict[str, object]:
+def candidates(module: ModuleType, *kinds: type) -> dict[str, object]:
     return {name: value for name, value in vars(module).items() if isinstance(value, kinds)}
 
 
 def _only_candidate(module: ModuleType, source: str) -> object:
     for kind in (Toolkit, Skill, Tool):
-        found = _candidates(module, kind)
+        found = candidates(module, kind)
         if len(set(map(id, found.values()))) > 1:
             first = next(iter(found))
             raise UsageError(f"{source} has {', '.join(found)}; name one, as in {source}:{first}")
