@@ -1,12 +1,16 @@
+import contextlib
+import functools
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import anyio
 import pytest
 
 from tests.servers import Temporal
+from tool4py.temporal import connect, serve
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +23,24 @@ def temporal(needs):
 @pytest.fixture
 def queue():
     return f"test-{os.urandom(8).hex()}"
+
+
+@pytest.fixture
+def remote(temporal, queue):
+    """Serve a toolkit, and give the skill that a caller gets."""
+
+    @contextlib.asynccontextmanager
+    async def remote(toolkit, concurrency=16, heartbeat=3, address=temporal.address, **options):
+        async with anyio.create_task_group() as tasks:
+            work = functools.partial(
+                serve, task_queue=queue, concurrency=concurrency, heartbeat=heartbeat
+            )
+            tasks.start_soon(work, toolkit, address)
+            async with connect(address, task_queue=queue, **options) as skill:
+                yield skill
+            tasks.cancel_scope.cancel()
+
+    return remote
 
 
 class Fleet:

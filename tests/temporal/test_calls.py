@@ -1,6 +1,5 @@
 """What crosses over between a caller and a worker."""
 
-import contextlib
 import dataclasses
 import functools
 import uuid
@@ -57,22 +56,6 @@ class Refund(Tool[RefundParam]):
     def execute(self, params):
         self.effects.append(params)
         return f"{params.amount} for {params.user.name}"
-
-
-@pytest.fixture
-def remote(temporal, queue):
-    """Serve a toolkit, and give the skill that a caller gets."""
-
-    @contextlib.asynccontextmanager
-    async def remote(toolkit, concurrency=16, address=temporal.address, **options):
-        async with anyio.create_task_group() as tasks:
-            work = functools.partial(serve, task_queue=queue, concurrency=concurrency)
-            tasks.start_soon(work, toolkit, address)
-            async with connect(address, task_queue=queue, **options) as skill:
-                yield skill
-            tasks.cancel_scope.cancel()
-
-    return remote
 
 
 async def test_schemas_results_and_errors_are_those_of_a_local_call(remote):
@@ -168,7 +151,7 @@ async def test_timeouts_and_cancellation_stop_the_tool(remote):
             stopped[-1].set()
 
     tools = [SchemaTool("limited", "", {}, wait, timeout=0.1), SchemaTool("endless", "", {}, wait)]
-    async with remote(Toolkit(tools)) as skill:
+    async with remote(Toolkit(tools), heartbeat=0.2) as skill:
         toolkit = Toolkit([skill])
         assert "may have happened" in (await toolkit.call("limited", key="k")).text
         assert (await toolkit.call("limited", key="k")).error.code == "outcome_unknown"

@@ -56,7 +56,7 @@ async def test_three_workers_take_1000_calls_while_one_is_killed(temporal, queue
 
 async def test_a_lost_worker_leaves_a_keyed_call_to_the_host(temporal, queue, fleet, monkeypatch):
     monkeypatch.setattr("tool4py.temporal._caller._LOST_SECONDS", 3)
-    first = fleet.start()
+    first = fleet.start("--heartbeat", "1")
 
     async def replace():
         await until(lambda: len(fleet.effects()) == 2)

@@ -14,6 +14,13 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--temporal", metavar="ADDRESS", required=True, help="as host:port")
     parser.add_argument("--task-queue", metavar="NAME", default="tool4py")
     parser.add_argument("--concurrency", metavar="N", type=int, default=16, help="calls at once")
+    parser.add_argument(
+        "--heartbeat",
+        metavar="SECONDS",
+        type=float,
+        default=3,
+        help="between a silent call's heartbeats",
+    )
 
 
 def worker(options: Namespace, echo: Echo) -> int:
@@ -42,6 +49,7 @@ def worker(options: Namespace, echo: Echo) -> int:
                 options.temporal,
                 task_queue=options.task_queue,
                 concurrency=options.concurrency,
+                heartbeat=options.heartbeat,
             )
 
     try:

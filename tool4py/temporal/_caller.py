@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import itertools
 import logging
 import uuid
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
@@ -13,8 +14,8 @@ import anyio
 import attrs
 from temporalio.client import ActivityFailureError, ActivityHandle, Client
 from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import ApplicationError, TimeoutType
 from temporalio.exceptions import TimeoutError as TemporalTimeout
-from temporalio.exceptions import TimeoutType
 from temporalio.service import RPCError, RPCStatusCode
 
 from .. import DefinitionError, Emitter, Failure, Skill
@@ -23,13 +24,18 @@ from . import _protocol
 from ._client import as_client, on_sdk_loop
 from ._context import by_name, dependencies_for, write_context
 from ._protocol import (
+    CALL,
+    COMPACT_CALL,
+    HEARTBEATS_PER_TIMEOUT,
     ApprovalMessage,
     CallMessage,
     CallReply,
     QueueDescription,
+    SuspendedReply,
     ToolDescription,
     converter,
 )
+from ._sizes import MAX_BYTES, PayloadSizer
 
 _logger = logging.getLogger("tool4py")
 
@@ -39,6 +45,8 @@ _RPC_TIMEOUT = timedelta(seconds=10)
 _ATTEMPTS = 5
 # Temporal insists on a limit. The tool's own timeout is the worker's to apply.
 _LONGEST_RUN = timedelta(days=365)
+# The type of the SDK's error for an activity that a worker does not have.
+_UNREGISTERED = "NotFoundError"
 _REJECTIONS = {
     RPCStatusCode.INVALID_ARGUMENT,
     RPCStatusCode.NOT_FOUND,
@@ -99,6 +107,7 @@ class _Queue:
     timeout: timedelta
     shared: dict[str, type]
     _cancelling: set[asyncio.Task[None]] = attrs.field(factory=set)
+    _described: QueueDescription = QueueDescription(description="", guide="", tools=[])
 
     async def describe(self) -> QueueDescription:
         try:
@@ -107,7 +116,8 @@ class _Queue:
             waited = f"no worker took a task in {self.timeout.total_seconds():g} s"
             cause = waited if _never_started(error) else error.__cause__ or error
             raise ConnectionError(f"cannot list the tools of {self.name!r}: {cause}") from None
-        return converter.structure(reply, QueueDescription)
+        self._described = converter.structure(reply, QueueDescription)
+        return self._described
 
     def tool(self, described: ToolDescription) -> RemoteTool:
         async def executor(request: RemoteRequest) -> Outcome:
@@ -127,11 +137,12 @@ class _Queue:
             read_only=described.read_only,
             idempotent=described.idempotent,
             parallel=described.parallel,
+            approval_ttl=described.approval_ttl,
         )
 
-    def _message(self, tool: ToolDescription, request: RemoteRequest) -> RawValue:
+    def _message(self, tool: ToolDescription, request: RemoteRequest) -> CallMessage:
         call, approval = request.call, request.approval
-        message = CallMessage(
+        return CallMessage(
             tool=tool.name,
             arguments=call.arguments,
             id=call.id,
@@ -140,15 +151,16 @@ class _Queue:
             approval=ApprovalMessage(approval.data, approval.requested) if approval else None,
             context=write_context(request.context, self.shared),
             progress=request.progress is not None,
+            compact=True,
         )
-        return _protocol.pack(message)
 
     async def _call(
-        self, tool: ToolDescription, request: RemoteRequest, message: RawValue
+        self, tool: ToolDescription, request: RemoteRequest, message: CallMessage
     ) -> Outcome:
-        if (size := _protocol.size(message)) > _protocol.MAX_BYTES:
-            why = f"The call has {size:,} bytes, and at most {_protocol.MAX_BYTES:,} can be sent"
-            return _not_started(request, "too_large", why)
+        try:
+            forms = await self._forms_that_fit(message)
+        except _TooLarge as error:
+            return _not_started(request, "too_large", str(error))
         try:
             # A start that fails may still have arrived, so an outage is best found before it.
             await self.client.service_client.check_health(timeout=_RPC_TIMEOUT)
@@ -157,16 +169,46 @@ class _Queue:
             return _not_started(request, "internal_error", "The workers cannot be reached")
         repeatable = tool.read_only or tool.idempotent
         report = _ProgressForwarder(request.progress).forward if request.progress else None
-        try:
-            attempts = _ATTEMPTS if repeatable else 1
-            answer = await self._run(_protocol.CALL, [message], attempts, tool.name, report)
-        except (ActivityFailureError, RPCError) as error:
-            _logger.error("The call to %s was lost", tool.name, exc_info=error)
-            return self._lost(request, repeatable, error)
+        attempts = _ATTEMPTS if repeatable else 1
+        for activity, packed in itertools.islice(itertools.cycle(forms), _ATTEMPTS):
+            try:
+                answer = await self._run(activity, [packed], attempts, tool.name, report)
+                break
+            except (ActivityFailureError, RPCError) as error:
+                if activity == CALL or not _is_unregistered(error):
+                    _logger.error("The call to %s was lost", tool.name, exc_info=error)
+                    return self._lost(request, repeatable, error)
+        else:
+            why = "The call is too large for the workers that still run tool4py 0.1"
+            if repeatable:  # It may be a second try that met one.
+                return Interrupted(failure(request.call, Failure("too_large", f"{why}.")))
+            return _not_started(request, "too_large", why)
         reply: CallReply = converter.structure(answer, CallReply)  # type: ignore[arg-type]
         if report:
             report(reply.reports)
-        return _protocol.outcome_of(reply, request.call)
+        is_compact = isinstance(reply, SuspendedReply) and reply.compact
+        return await self._sizer.unless_unsendable(
+            _protocol.outcome_of(reply, request.call), message, COMPACT_CALL if is_compact else CALL
+        )
+
+    async def _forms_that_fit(self, message: CallMessage) -> list[tuple[str, RawValue]]:
+        """The activities that can carry a call, with their arguments, and the best one first."""
+        activities = [CALL] if message.approval is None else [COMPACT_CALL, CALL]
+        forms, sizes = [], []
+        for activity in activities if self._described.compact else reversed(activities):
+            packed = _protocol.pack_call(message, activity)
+            sizes.append(await self._sizer.size(packed, activity))
+            if sizes[-1] <= MAX_BYTES:
+                forms.append((activity, packed))
+        if not forms:
+            raise _TooLarge(
+                f"The call has {min(sizes):,} bytes, and at most {MAX_BYTES:,} can be sent"
+            )
+        return forms
+
+    @property
+    def _sizer(self) -> PayloadSizer:
+        return PayloadSizer(self.client, self.name)
 
     def _lost(self, request: RemoteRequest, repeatable: bool, error: Exception) -> Outcome:
         """The outcome of a call that got no reply."""
@@ -206,6 +248,8 @@ class _Queue:
     async def _start(
         self, activity: str, arguments: list[RawValue], attempts: int, summary: str
     ) -> ActivityHandle[Any]:
+        silence = max(_LOST_SECONDS, self._described.heartbeat * HEARTBEATS_PER_TIMEOUT)
+        final = [_UNREGISTERED] if activity == COMPACT_CALL else None
         try:
             return await self.client.start_activity(
                 activity,
@@ -215,8 +259,10 @@ class _Queue:
                 summary=summary[:100],
                 schedule_to_start_timeout=self.timeout,
                 start_to_close_timeout=_LONGEST_RUN,
-                heartbeat_timeout=timedelta(seconds=_LOST_SECONDS),
-                retry_policy=RetryPolicy(maximum_attempts=attempts),
+                heartbeat_timeout=timedelta(seconds=silence),
+                retry_policy=RetryPolicy(
+                    maximum_attempts=attempts, non_retryable_error_types=final
+                ),
                 rpc_timeout=_RPC_TIMEOUT,
             )
         except RPCError as error:
@@ -231,6 +277,10 @@ class _Queue:
 
 class _Rejected(RPCError):
     """Temporal answered that it would not start the activity."""
+
+
+class _TooLarge(Exception):
+    """A call does not fit into a payload in any form."""
 
 
 class _ProgressForwarder:
@@ -285,6 +335,11 @@ async def _cancel(starting: asyncio.Task[ActivityHandle[Any]]) -> None:
 def _never_started(error: Exception) -> bool:
     cause = error.__cause__
     return isinstance(cause, TemporalTimeout) and cause.type is TimeoutType.SCHEDULE_TO_START
+
+
+def _is_unregistered(error: Exception) -> bool:
+    cause = error.__cause__
+    return isinstance(cause, ApplicationError) and cause.type == _UNREGISTERED
 
 
 def _not_started(request: RemoteRequest, code: str, why: str) -> NotStarted:

@@ -1,7 +1,8 @@
 """What callers and workers say to each other. It is kept in Temporal's history.
 
 The activities' names carry the version of these messages, so that a fleet can be upgraded one
-machine at a time. The fields of the classes here are the messages' keys.
+machine at a time. The fields of the classes here are the messages' keys. A field with a default
+is one that tool4py 0.1 neither sends nor reads.
 """
 
 import json
@@ -14,11 +15,13 @@ from temporalio.common import RawValue
 
 from .. import ToolCall, ToolResult
 from ..extend import Completed, Interrupted, NotStarted, Outcome, Suspended, success
+from ._patches import apply, diff
 
 DESCRIBE = "tool4py.describe.v1"
 CALL = "tool4py.call.v1"
-# Temporal refuses a payload over 2 MiB. The rest is room for its wrapping.
-MAX_BYTES = 2_000_000
+COMPACT_CALL = "tool4py.call.v2"
+"""An approved call whose approval holds patches. A worker of 0.1 would take them for values."""
+HEARTBEATS_PER_TIMEOUT = 3
 
 converter = cattrs.Converter(detailed_validation=False)
 
@@ -42,15 +45,23 @@ class ToolDescription:
     parallel: bool
     progress: bool
     context: list[ContextField]
+    approval_ttl: float | None = None
 
 
 @attrs.frozen(kw_only=True)
 class QueueDescription:
-    """The reply to `DESCRIBE`."""
+    """The reply to `DESCRIBE`. During an upgrade, other workers may differ from this one.
+
+    Attributes:
+        compact: Whether the worker takes `COMPACT_CALL`.
+        heartbeat: The seconds that it would like to leave between heartbeats.
+    """
 
     description: str
     guide: str
     tools: list[ToolDescription]
+    compact: bool = False
+    heartbeat: float = 0
 
 
 @attrs.frozen
@@ -61,7 +72,11 @@ class ApprovalMessage:
 
 @attrs.frozen(kw_only=True)
 class CallMessage:
-    """The argument of `CALL`. A provider's id is passed on as it came, whatever its type."""
+    """The argument of `CALL`. A provider's id is passed on as it came, whatever its type.
+
+    Attributes:
+        compact: Whether the caller can read a compact reply, and send `COMPACT_CALL`.
+    """
 
     tool: str
     arguments: Any
@@ -71,14 +86,18 @@ class CallMessage:
     approval: ApprovalMessage | None
     context: dict[str, Any]
     progress: bool
+    compact: bool = False
 
 
 @attrs.frozen(kw_only=True)
 class SuspendedReply:
+    """If it is `compact`, its `data` and `asked` are patches."""
+
     waits_for: str
     data: Any
     asked: Any
     reports: list[Any]
+    compact: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -100,14 +119,38 @@ def pack(message: object) -> RawValue:
     return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=data))
 
 
-def size(packed: RawValue) -> int:
-    return len(packed.payload.data)
+def pack_call(message: CallMessage, activity: str) -> RawValue:
+    if activity == COMPACT_CALL and (approval := message.approval):
+        patches = _as_patches(message.arguments, approval.data, approval.asked)
+        message = attrs.evolve(message, approval=ApprovalMessage(*patches))
+    return pack(message)
 
 
-def reply_for(outcome: Outcome, reports: list[Any]) -> CallReply:
+def read_call(request: dict[str, Any], activity: str) -> CallMessage:
+    message = converter.structure(request, CallMessage)
+    if activity == COMPACT_CALL and (approval := message.approval):
+        values = _from_patches(message.arguments, approval.data, approval.asked)
+        return attrs.evolve(message, approval=ApprovalMessage(*values))
+    return message
+
+
+def _as_patches(arguments: Any, data: Any, asked: Any) -> tuple[Any, Any]:
+    """Defaults make `asked` of the arguments, and hooks make `data` of that."""
+    return diff(arguments if asked is None else asked, data), diff(arguments, asked)
+
+
+def _from_patches(arguments: Any, data: Any, asked: Any) -> tuple[Any, Any]:
+    asked = apply(arguments, asked)
+    return apply(arguments if asked is None else asked, data), asked
+
+
+def reply_for(outcome: Outcome, message: CallMessage, reports: list[Any]) -> CallReply:
     if isinstance(outcome, Suspended):
+        data, asked = outcome.data, outcome.requested
+        if compact := message.compact and outcome.kind == "approval":
+            data, asked = _as_patches(message.arguments, data, asked)
         return SuspendedReply(
-            waits_for=outcome.kind, data=outcome.data, asked=outcome.requested, reports=reports
+            waits_for=outcome.kind, data=data, asked=asked, reports=reports, compact=compact
         )
     result = outcome.result
     written = result.to_dict()
@@ -124,7 +167,10 @@ def reply_for(outcome: Outcome, reports: list[Any]) -> CallReply:
 
 def outcome_of(reply: CallReply, call: ToolCall) -> Outcome:
     if isinstance(reply, SuspendedReply):
-        return Suspended(reply.waits_for, reply.data, reply.asked)
+        data, asked = reply.data, reply.asked
+        if reply.compact:
+            data, asked = _from_patches(call.arguments, data, asked)
+        return Suspended(reply.waits_for, data, asked)
     written = reply.result | {"call": {"name": call.name}}
     if "text" not in written:
         written["text"] = success(call, written["data"]).text
