@@ -27,7 +27,7 @@ from ._extras import require
 from ._stdout import private_output
 from ._tool.hidden import Dependency
 from ._tool.results import failure, success
-from ._toolkit.continuable import Continuable, SuspendUntil
+from ._toolkit.continuable import Continuable
 from ._toolkit.conversation import ConversationState
 from ._toolkit.integration import (
     blocking,
@@ -45,6 +45,7 @@ from ._toolkit.pipeline.completion import CALLER_CANCELLED
 from ._toolkit.pipeline.handover import keep_ticket
 from ._toolkit.redaction import declare_secrets
 from ._toolkit.remote import Approval, RemoteRequest, RemoteTool
+from ._toolkit.waiting import SuspendUntil
 
 __all__ = [
     "CALLER_CANCELLED",

@@ -82,6 +82,13 @@ async def test_an_approval_is_stale_once_the_workers_hooks_change_it(toolkit, ef
     assert effects() == []
 
 
+async def test_an_edit_that_the_workers_hooks_would_change_waits_for_another(toolkit, effects):
+    ticket = (await toolkit.call("refund", {"cents": 400})).suspension.ticket
+    refused = await toolkit.approve(ticket, arguments={"cents": 900})
+    assert (refused.error.code, effects()) == ("stale_approval", [])
+    assert "cents to 300 from 400" in (await toolkit.approve(ticket, arguments={"cents": 300})).text
+
+
 async def test_a_worker_that_dies_leaves_the_key_to_the_host(toolkit, effects):
     lost, again = [await toolkit.call("pay", {"cents": 5, "crash": True}, key="k") for _ in "12"]
     assert "may have happened" in lost.text

@@ -98,12 +98,12 @@ async def test_a_codec_that_compresses_makes_room(remote, temporal):
 async def test_an_edit_runs_on_the_worker_unless_it_is_too_large(remote):
     huge = {"text": "x" * 2_100_000}
     async with remote(Toolkit([save])) as skill:
-        toolkit, limited = Toolkit([skill]), Toolkit([skill], max_arguments=1_900_000)
-        ticket = (await limited.call("save", {"text": "abc"})).suspension.ticket
-        with pytest.raises(InvalidArguments):
-            await limited.approve(ticket, arguments=huge)
+        toolkit = Toolkit([skill])
         ticket = (await toolkit.call("save", {"text": "abc"})).suspension.ticket
-        assert (await toolkit.approve(ticket, arguments=huge)).error.code == "too_large"
+        with pytest.raises(InvalidArguments, match="can be sent"):
+            await toolkit.approve(ticket, arguments=huge)
+        toolkit.tools()[0].requires_approval = True
+        assert (await toolkit.call("save", huge)).error.code == "too_large"
         result = await toolkit.approve(ticket, arguments={"text": "x" * 1_500_000, "copies": 2})
     assert (result.data, "The approver changed" in result.text) == (3_000_000, True)
 

@@ -134,7 +134,9 @@ class Record:
     def change(self, sent: Any, requested: Any, digest: str, data: dict[str, Any]) -> Self:
         """Put an approver's arguments in the place of the request's, which are kept."""
         before = self.edit or self
-        changes = describe_changes(before.data, data)
+        # A worker's `data` has its defaults, which an edit that is read here does not.
+        is_remote = self.requested_remotely is not None
+        changes = describe_changes(before.requested if is_remote else before.data, data)
         notice = changes and f"The approver changed the arguments of this call: {changes}."
         edit = Edit(sent, before.requested, before.data, notice)
         return attrs.evolve(

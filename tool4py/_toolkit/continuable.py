@@ -1,15 +1,12 @@
 """Tools that wait for calls of their own, and are continued once those are settled."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._errors import DefinitionError, Suspend
-
-if TYPE_CHECKING:
-    from .toolkit import Toolkit
+from .toolkit import Toolkit
+from .waiting import HasInnerCalls
 
 
-class Continuable:
+class Continuable(HasInnerCalls):
     """A second base class for a `Tool` that makes calls which may wait, as a sub-agent does.
 
     The tool makes those calls on `inner_fork`, and raises `SuspendUntil` with their tickets. The
@@ -39,7 +36,7 @@ class Continuable:
         'Refunded 500. Closed.'
     """
 
-    def inner_toolkit(self, caller: "Toolkit", /) -> "Toolkit":
+    def inner_toolkit(self, caller: Toolkit, /) -> Toolkit:
         """Give the toolkit that has the tools which this one calls. By default it is the caller.
 
         It is asked for again, perhaps in another process, whenever an inner ticket is settled.
@@ -63,24 +60,3 @@ class Continuable:
             What ``execute`` may return. It may also raise what that may, and so wait again.
         """
         raise NotImplementedError
-
-
-class SuspendUntil(Suspend):
-    """Raised by a `Continuable` tool, to be continued when some of its own calls are settled.
-
-    Where `inner_fork` could not use the caller's store, this is a plain `Suspend`.
-
-    Args:
-        tickets: The tickets of calls that were made on `inner_fork`.
-        kind: As in `Suspend`.
-        data: What `Continuable.continue_call` is given. The host sees it too.
-
-    Raises:
-        DefinitionError: The tickets are not a list of text, or the kind is reserved.
-    """
-
-    def __init__(self, tickets: Iterable[str], kind: str, data: object = None) -> None:
-        super().__init__(kind, data)
-        self.tickets = tuple(tickets)
-        if isinstance(tickets, str) or not all(isinstance(each, str) for each in self.tickets):
-            raise DefinitionError("SuspendUntil takes a list of tickets first, and then the kind")

@@ -6,15 +6,15 @@ import attrs
 
 from .._errors import DefinitionError, TicketError
 from .._store.records import Record
-from .continuable import Continuable
 from .state import Nesting, State
+from .waiting import HasInnerCalls
 
 
-def continuable(state: State, name: str) -> Continuable | None:
+def continuable(state: State, name: str) -> HasInnerCalls | None:
     """The toolkit's tool of this name, if it is one that has an inner toolkit."""
     entry = state.registry.entries.get(name)
     tool: object = entry and entry.definition.tool
-    return tool if isinstance(tool, Continuable) else None
+    return tool if isinstance(tool, HasInnerCalls) else None
 
 
 def inner_state(caller: State, name: str) -> State:

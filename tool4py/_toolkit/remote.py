@@ -67,6 +67,9 @@ class RemoteTool(SchemaTool):
             raises, the call may have been sent, so that counts as `Interrupted`.
         dependencies: The context objects to find for each request. One whose class is `Emitter`
             asks for `RemoteRequest.progress`.
+        check_approval: An async function that is given the request which an approval would lead
+            to, before the call waits or an edit is accepted. It raises `ToolError` to refuse one
+            that could never be sent.
         settings: Any of `Tool`'s settings, such as ``read_only=True``.
 
     Example:
@@ -92,12 +95,14 @@ class RemoteTool(SchemaTool):
         executor: Executor,
         *,
         dependencies: Iterable[Dependency] = (),
+        check_approval: Callable[[RemoteRequest], Awaitable[None]] | None = None,
         **settings: Unpack[Settings],
     ) -> None:
         if not callable(executor):
             raise DefinitionError(f"tool {name!r}: its executor must be an async function")
         super().__init__(name, description, parameters, self._refuse_direct_call, **settings)
         self.executor = executor
+        self.check_approval = check_approval
         self.dependencies = tuple(dependencies)
 
     def _refuse_direct_call(self, params: dict[str, Any]) -> None:

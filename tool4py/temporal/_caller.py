@@ -128,12 +128,19 @@ class _Queue:
                 return _not_started(request, "internal_error", "The call cannot be sent")
             return await on_sdk_loop(functools.partial(self._call, described, request, message))
 
+        async def check_approval(request: RemoteRequest) -> None:
+            with contextlib.suppress(TypeError):  # The executor reports that.
+                message = self._message(described, request)
+                activity = COMPACT_CALL if self._described.compact else CALL
+                await on_sdk_loop(functools.partial(self._sizer.check_approved, message, activity))
+
         return RemoteTool(
             described.name,
             described.description,
             described.parameters,
             executor,
             dependencies=dependencies_for(described, self.shared),
+            check_approval=check_approval,
             read_only=described.read_only,
             idempotent=described.idempotent,
             parallel=described.parallel,

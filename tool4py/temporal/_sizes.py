@@ -7,7 +7,7 @@ from temporalio.client import Client
 from temporalio.common import RawValue
 from temporalio.converter import ActivitySerializationContext
 
-from .. import Failure, ToolCall
+from .. import Failure, ToolCall, ToolError
 from ..extend import Completed, Outcome, Suspended, failure
 from . import _protocol
 from ._protocol import ApprovalMessage, CallMessage
@@ -55,11 +55,20 @@ class PayloadSizer:
         if not isinstance(outcome, Suspended) or outcome.kind != "approval":
             return outcome
         approved = attrs.evolve(message, approval=ApprovalMessage(outcome.data, outcome.requested))
+        try:
+            await self.check_approved(approved, activity)
+        except ToolError as error:
+            refusal = Failure(error.code, error.message, error.suggestion)
+            return Completed(failure(ToolCall(message.tool), refusal))
+        return outcome
+
+    async def check_approved(self, approved: CallMessage, activity: str) -> None:
+        """Raise `ToolError` if the activity could not carry a call with its approval."""
         size = await self.size(_protocol.pack_call(approved, activity), activity)
-        if size <= (limit := MAX_BYTES - _ROOM_FOR_APPROVAL):
-            return outcome
-        why = (
-            f"The call needs approval, and would then have {size:,} bytes, of which at most "
-            f"{limit:,} can be sent, so the tool did not run."
-        )
-        return Completed(failure(ToolCall(message.tool), Failure("too_large", why, "Send less.")))
+        if size > (limit := MAX_BYTES - _ROOM_FOR_APPROVAL):
+            raise ToolError(
+                f"The call needs approval, and would then have {size:,} bytes, of which at most "
+                f"{limit:,} can be sent, so the tool did not run.",
+                code="too_large",
+                suggestion="Send less.",
+            )

@@ -16,6 +16,7 @@ from .inner_calls import current_result
 from .new_calls import is_same_json
 from .origins import Origin
 from .preparation import ApprovedArguments, Prepared, prepare_approved, prepare_decided
+from .requests import check_sendable
 from .run import Run
 
 _LOST = "this call has been approved with other arguments, so the edit was not used"
@@ -81,7 +82,9 @@ class EditedTicket(ApprovedTicket):
     raises = (StoreError, TicketError, InvalidArguments)
 
     async def prepare(self, run: Run) -> Prepared:
-        return await prepare_decided(run, read(run, run.call.arguments))
+        prepared = await prepare_decided(run, read(run, run.call.arguments))
+        await check_sendable(run, prepared.params)
+        return prepared
 
     async def refuse(self, run: Run, refusal: Exception) -> ToolResult:
         if is_temporary(refusal):

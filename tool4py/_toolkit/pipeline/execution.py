@@ -13,15 +13,14 @@ import attrs
 
 from ..._concurrency.threads import MAX_ABANDONED, TooManyThreads
 from ..._errors import Suspend, ToolError
-from ..._params.dumping import dump
 from ..._params.result_dumping import dump_result
 from ..._params.unwritable import UnwritableResult, located
 from ..._tool.results import Failure, ToolCall, ToolResult, failure, success
-from ..continuable import Continuable, SuspendUntil
 from ..hooks import resolved
 from ..outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
-from ..progress import Emitter, Progress, ProgressQueue
-from ..remote import Executor, RemoteRequest
+from ..progress import Progress, ProgressQueue
+from ..remote import Executor
+from ..waiting import HasInnerCalls, SuspendUntil
 from .claims import Claim, Lease
 from .failures import (
     CannotStart,
@@ -33,6 +32,8 @@ from .failures import (
     timed_out,
     unwritable_result,
 )
+from .preparation import STALE
+from .requests import remote_request
 from .run import Run, running
 
 _Attempt = Callable[[Claim], Awaitable[Outcome]]
@@ -156,7 +157,7 @@ async def _call_tool(claim: Claim) -> Outcome:
 
 async def _continue(lease: Lease, params: Any) -> Any:
     tool: object = lease.run.entry.definition.tool
-    if not isinstance(tool, Continuable):
+    if not isinstance(tool, HasInnerCalls):
         message = "This call had started, and the tool that now has its name cannot continue it."
         raise CannotStart(Failure("internal_error", message))
     await lease.start()
@@ -219,15 +220,8 @@ def _call_on_thread(claim: Claim, params: object, abandoned: Sequence[bool]) -> 
 async def _send(executor: Executor, claim: Claim) -> Outcome:
     """Make one try through an executor."""
     run = claim.run
-    emitters = {name: each for name, each in run.injected.items() if isinstance(each, Emitter)}
-    name, arguments = run.entry.definition.tool.name, dump(claim.prepared.params)
-    request = RemoteRequest(
-        call=attrs.evolve(run.call, name=name, arguments=arguments, key=claim.key),
-        scope=run.state.scope,
-        approval=claim.approval,
-        context={name: each for name, each in run.injected.items() if name not in emitters},
-        progress=next(iter(emitters.values()), None) if run.hooks.on_progress else None,
-    )
+    request = remote_request(run, claim.prepared.params, claim.key, claim.approval)
+    name = request.call.name
     if type(claim) is Lease:
         await claim.start()
     try:
@@ -239,6 +233,8 @@ async def _send(executor: Executor, claim: Claim) -> Outcome:
         return Interrupted(failure(run.call, _EXECUTOR_FAILED, error))
     if isinstance(outcome, Suspended):
         return attrs.evolve(outcome, data=dump_result(outcome.data))
+    if outcome.result.error == STALE and type(claim) is Lease and claim.record.edit:
+        outcome = NotStarted(outcome.result)  # The worker's hooks refuse the edit, not the call.
     repairs = run.repairs + outcome.result.repairs
     return attrs.evolve(
         outcome, result=attrs.evolve(outcome.result, call=run.call, repairs=repairs)

@@ -12,6 +12,7 @@ from ..hooks import resolved
 from .arguments import read, read_as_requested, visible
 from .before_hooks import apply_before_hooks
 from .failures import Postponed, Refused
+from .requests import check_sendable
 from .run import Run
 
 STALE = Failure(
@@ -59,6 +60,7 @@ async def prepare(run: Run) -> Prepared:
     is_forced = tool.requires_approval and _is_set_on_instance(tool, "requires_approval")
     approval = is_forced or tool.needs_approval(params)
     if approval is not False and await resolved(approval):
+        await check_sendable(run, params)
         return Prepared(requested, params, "approval")
     return Prepared(requested, params, "external" if definition.external else None)
 
