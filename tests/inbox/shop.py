@@ -10,9 +10,7 @@ from bs4 import BeautifulSoup
 from tool4py import Suspend, TicketQueue, Toolkit, ToolParam, param, tool
 from tool4py.inbox import Approver, asgi_app
 
-HOSTILE = (
-    '<script>document.title="x"</script><img src=x> https://evil.example \u202etxt.exe\u200b\0'
-)
+HOSTILE = '<script>document.title="x"</script><img src=x> https://evil.test \u202etxt.exe\u200b\0'
 LONG = "".join(f"Line {n:05} of a long letter, {'x' * 20}\n" for n in range(2100)) + "THE END"
 
 

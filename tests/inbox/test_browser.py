@@ -67,7 +67,7 @@ def test_hostile_and_long_text_is_read_and_approved_on_a_phone(shop, visit):
     page.on("console", lambda message: complaints.append(message.text))
     page.get_by_role("link", name="Refund").click()
     values = page.locator(".value")
-    assert values.first.inner_text().endswith("evil.example ⟦U+202E⟧txt.exe⟦U+200B⟧⟦U+0000⟧")
+    assert values.first.inner_text().endswith("evil.test ⟦U+202E⟧txt.exe⟦U+200B⟧⟦U+0000⟧")
     assert values.last.text_content() == note
     assert values.last.evaluate("e => e.scrollHeight <= e.clientHeight")
     assert values.last.evaluate("e => e.scrollWidth <= e.clientWidth")

@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from tests.inbox.shop import Client, Shop, inbox, waiting
-from tool4py import Hook, Tool, ToolError, Toolkit, ToolParam, injected, tool
+from tool4py import Hook, SchemaTool, Tool, ToolError, Toolkit, ToolParam, injected, tool
 from tool4py.extend import Continuable, SuspendUntil, inner_fork
 from tool4py.inbox._guards import SameTicket
 
@@ -221,10 +221,7 @@ async def test_a_tools_own_question_is_answered(shop, client, answer, data):
 
 
 async def test_an_external_call_is_approved_and_then_given_its_result():
-    @tool(requires_approval=True, external=True)
-    def sign(contract: str) -> None: ...
-
-    toolkit = Toolkit([sign])
+    toolkit = Toolkit([SchemaTool("sign", "Sign.", {"type": "object"}, requires_approval=True)])
     first = await Client(inbox(toolkit)).ticket(await waiting(toolkit, "sign", {"contract": "C"}))
     page = await first.submit("approve")
     assert "Needs a result" in page.text

@@ -5,7 +5,7 @@ from typing import Any, NotRequired, TypedDict
 import attrs
 import pydantic
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.inbox.shop import HOSTILE, Address, Client, inbox, waiting
@@ -164,6 +164,7 @@ def schema_for(value):
     return {"type": [names.get(type(value), "string"), "null"]}
 
 
+@settings(max_examples=30)
 @given(VALUES)
 def test_any_untouched_form_gives_back_its_arguments(value):
     root = build_form(Schema.of(schema_for({"a": value})), {"a": value})

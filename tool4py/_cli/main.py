@@ -14,6 +14,8 @@ from .bundling import bundle
 from .chat import add_options as add_chat_options
 from .chat import chat
 from .checking import check, diff
+from .inbox import add_options as add_inbox_options
+from .inbox import inbox
 from .serving import add_options as add_serve_options
 from .serving import serve
 from .targets import UsageError
@@ -81,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     add_serve_options(command("serve", serve))
     add_chat_options(command("chat", chat))
     add_worker_options(command("worker", worker))
+    add_inbox_options(command("inbox", inbox))
     summary = "List, settle and prune the calls that wait for somebody."
     add_ticket_options(
         subparsers.add_parser("tickets", help=summary, description=summary), _add_common

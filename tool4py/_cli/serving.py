@@ -41,7 +41,7 @@ def _over_stdio(options: Namespace) -> None:
     # Before the import, which may start a process that would inherit the client's messages.
     with _stdio.private_input() as source:
         server, backend = _load(options)
-        _run(backend, _stdio.run, server, source, options.stdout)
+        run_on(backend, _stdio.run, server, source, options.stdout)
 
 
 def _over_http(options: Namespace) -> None:
@@ -64,7 +64,7 @@ def _over_http(options: Namespace) -> None:
     with contextlib.closing(listener):
         address = f"[{host.strip('[]')}]" if ":" in host else host
         print(f"MCP at http://{address}:{listener.getsockname()[1]}/mcp", file=sys.stderr)
-        _run(backend, _http.run, _http.application(server, access), listener)
+        run_on(backend, _http.run, _http.application(server, access), listener)
 
 
 def _load(options: Namespace) -> tuple[Any, str]:
@@ -80,7 +80,7 @@ def _load(options: Namespace) -> tuple[Any, str]:
     return server, options.backend or options_of(toolkit).backend
 
 
-def _run(backend: str, function: Callable[..., Awaitable[None]], *arguments: object) -> None:
+def run_on(backend: str, function: Callable[..., Awaitable[None]], *arguments: object) -> None:
     if backend == "trio":
         import trio
 

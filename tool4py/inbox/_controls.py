@@ -13,7 +13,9 @@ from ._values import ABSENT, word_for
 _MAX_ITEMS = 50
 # An empty object gets controls too, which for a recursive schema would never end.
 _MAX_EMPTY_DEPTH = 2
-_ONE_LINE = 80
+_ONE_LINE = 28  # What a phone shows of an input.
+_WIDTH = 80
+_MAX_LINES = 20
 _TYPES = {"string": str, "integer": int, "number": int | float, "object": dict, "array": list}
 _FORMATS = {
     "date": "Write it as 2030-01-31.",
@@ -36,6 +38,7 @@ class Control:
         keypad: Whether a phone's keypad for numbers will do. It may have no minus sign.
         options: For a choice, the label and the value of each option, by what the browser sends.
         modes: The labels of ``value``, ``null`` and ``absent``, if there is a choice among them.
+            A control that starts without a value also has ``auto``: it stays so unless filled in.
         is_spare: Whether it is the empty item by which a list can grow.
         typed: What the input holds now.
         mode: The mode that is chosen now.
@@ -69,7 +72,7 @@ class Control:
 
     @property
     def initial_mode(self) -> str:
-        return "absent" if self.value is ABSENT else "null" if self.value is None else "value"
+        return "auto" if self.value is ABSENT or self.value is None else "value"
 
     @property
     def is_touched(self) -> bool:
@@ -85,7 +88,12 @@ class Control:
         text = max(self.initial, self.typed, key=len)
         if self.kind != "json" and len(text) <= _ONE_LINE and "\n" not in self.initial + self.typed:
             return 0
-        return min(24, 1 + sum(1 + len(line) // _ONE_LINE for line in text.split("\n")))
+        return min(_MAX_LINES, 1 + sum(1 + len(line) // _WIDTH for line in text.split("\n")))
+
+    @property
+    def may_scroll(self) -> bool:
+        """Whether some of its text may be out of sight, on a phone."""
+        return sum(1 + len(line) // _ONE_LINE for line in self.typed.split("\n")) > _MAX_LINES
 
     @property
     def uses_crlf(self) -> bool:
@@ -130,9 +138,8 @@ def _fill(control: Control, schema: Schema, *, may_be_absent: bool, empty_depth:
     if may_be_absent:
         modes["absent"] = "Remove this item" if isinstance(control.step, int) else "Leave it out"
     if modes and not control.is_spare:
-        control.modes = {"value": "Use this value", **modes}
-        if control.mode not in control.modes:
-            control.modes[control.mode] = "Choose…"
+        unless_filled = {"auto": f"{word_for(value)} if empty"} if is_empty else {}
+        control.modes = {**unless_filled, "value": "Use this value", **modes}
 
 
 def _has_type(value: object, name: str | None) -> bool:

@@ -57,10 +57,9 @@ class EditForm:
         if control.kind == "dropped":
             return ABSENT
         is_touched = control.is_touched
-        # Whoever types into an empty field means that, though they have left its mode alone.
-        if is_touched and control.mode == control.initial_mode:
-            control.mode = "value"
-        if control.mode != "value":
+        if control.mode == "auto" and not is_touched:
+            return control.value
+        if control.mode in ("null", "absent"):
             return None if control.mode == "null" else ABSENT
         if control.kind == "object":
             members = {c.step: self._read(c, path + _step(c.step)) for c in control.children}

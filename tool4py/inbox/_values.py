@@ -2,6 +2,7 @@
 
 import enum
 import hashlib
+import itertools
 import json
 from typing import Any
 
@@ -116,6 +117,6 @@ def summary(value: object) -> list[tuple[str, str]]:
 
 def _brief(value: object) -> str:
     if value and isinstance(value, dict | list):
-        noun = "field" if isinstance(value, dict) else "item"
-        return f"{len(value):,} {noun}{'s' * (len(value) > 1)}"
+        items = (v for v in (value.values() if isinstance(value, dict) else value) if v is not None)
+        return clip(", ".join(map(_brief, itertools.islice(items, 21))), 60)
     return word_for(value) or clip(str(value), 60)
