@@ -192,6 +192,7 @@ def new_record(run: Run, prepared: Prepared) -> Record:
         data=as_recorded(run, arguments),
         route=state.route,
         parent=state.nesting.parent if state.nesting else None,
+        in_own_store=state.nesting is not None and not state.own_ledger.is_default,
     )
 
 
