@@ -15,8 +15,8 @@ them are private, and each imports only from those before it:
 - ``_checks``: what to check before a release.
 - ``_cli``: the command line.
 
-``agent``, ``mcp``, ``otel``, ``temporal``, ``testing`` and ``tools`` are optional, and are built
-on the public names alone.
+``agent``, ``inbox``, ``mcp``, ``otel``, ``temporal``, ``testing`` and ``tools`` are optional, and
+are built on the public names alone.
 """
 
 from ._bundle import bundle_skill

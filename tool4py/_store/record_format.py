@@ -33,7 +33,7 @@ _BODY_KEYS = {
     "result": "result",
 }
 # The keys of a row's audit. An empty one is left out, and one that is not known is kept.
-_AUDIT_KEYS = ("history", "expires_at", "edit", "route", "parent", "inner_tickets")
+_AUDIT_KEYS = ("history", "expires_at", "edit", "route", "parent", "in_own_store", "inner_tickets")
 
 
 def to_row(record: Record) -> Row:
