@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.servers import Postgres, postgres_binaries
+from tests.servers import PgBouncer, Postgres, pgbouncer_binary, postgres_binaries
 
 settings.register_profile(
     "seeded",
@@ -55,11 +55,36 @@ def empty_schema(postgres):
     return f"{postgres}?options=-csearch_path%3D{name}"
 
 
+@pytest.fixture
+def pgbouncer(postgres, needs):
+    """The class that starts a pooler."""
+    needs(pgbouncer_binary(), "pgbouncer is not installed")
+    return PgBouncer
+
+
+@pytest.fixture
+def empty_database(postgres):
+    """A pooler does not pass on a URL's search_path, so a schema would not do for it."""
+    name = f"test_{os.urandom(8).hex()}"
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres.removesuffix('/postgres')}/{name}"
+
+
+@pytest.fixture
+def pooled(pgbouncer, empty_database):
+    with pgbouncer(empty_database) as pooler:
+        yield pooler.url
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def store(request, tmp_path):
-    """The location of an empty store, of each kind that processes can share."""
-    if request.param == "postgres":
-        return request.getfixturevalue("empty_schema")
+    """The location of an empty store, of each kind that processes can share.
+
+    A test may also ask for ``pgbouncer``, as an indirect parameter.
+    """
+    if request.param != "sqlite":
+        return request.getfixturevalue("pooled" if request.param == "pgbouncer" else "empty_schema")
     return str(tmp_path / "calls.db")
 
 

@@ -1,4 +1,4 @@
-"""PostgreSQL and Temporal servers of the tests' own, on loopback."""
+"""PostgreSQL, pgbouncer and Temporal servers of the tests' own, on loopback."""
 
 import contextlib
 import os
@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 
 def free_port():
@@ -21,6 +22,10 @@ def postgres_binaries():
         found = subprocess.run(["pg_config", "--bindir"], capture_output=True, text=True)
         folders.insert(0, Path(found.stdout.strip()))
     return next((folder for folder in folders if (folder / "initdb").exists()), None)
+
+
+def pgbouncer_binary():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
 
 class Postgres:
@@ -47,10 +52,9 @@ class Postgres:
             self.crash()
         shutil.rmtree(self._folder)
 
-    def start(self):
-        self._run(
-            "pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {self._port} -k '' -F", "start"
-        )
+    def start(self, options=""):
+        options = f"-h 127.0.0.1 -p {self._port} -k '' -F {options}"
+        self._run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
 
     def crash(self):
         self._run("pg_ctl", "-w", "-m", "immediate", "stop")
@@ -58,6 +62,53 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [postgres_binaries() / program, "-D", "data", *arguments]
         subprocess.run(command, cwd=self._folder, user=self._user, check=True)
+
+
+class PgBouncer:
+    """A pooler in transaction mode for a database on loopback. `url` leads through it."""
+
+    def __init__(self, server_url, **settings):
+        self._server = urlsplit(server_url)
+        self._port = free_port()
+        self.url = server_url.replace(f":{self._server.port}/", f":{self._port}/")
+        self._settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": self._port,
+            "unix_socket_dir": "",
+            "auth_type": "plain",
+            "auth_file": "users",
+            "pool_mode": "transaction",
+            "default_pool_size": 3,
+            # One client's transactions then go to different sessions, even with no other client.
+            "server_round_robin": 1,
+            **settings,
+        }
+
+    def __enter__(self):
+        user = "nobody" if os.geteuid() == 0 else None
+        self._folder = tempfile.mkdtemp()
+        if user:
+            shutil.chown(self._folder, user)
+        database = f"{self._server.path[1:]} = host=127.0.0.1 port={self._server.port}"
+        lines = ["[databases]", database, "[pgbouncer]"]
+        lines += [f"{name} = {value}" for name, value in self._settings.items()]
+        login = f'"{self._server.username}" "{self._server.password}"'
+        for name, text in {"pgbouncer.ini": "\n".join(lines), "users": login}.items():
+            Path(self._folder, name).write_text(f"{text}\n")
+            Path(self._folder, name).chmod(0o644)
+        command = [pgbouncer_binary(), "-q", "pgbouncer.ini"]
+        self._process = subprocess.Popen(command, cwd=self._folder, user=user)
+        while self._process.poll() is None:
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self._port)):
+                return self
+            time.sleep(0.01)
+        self.__exit__()
+        raise RuntimeError("pgbouncer did not start")
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
 
 
 class Temporal:

@@ -12,7 +12,9 @@ import pytest
 
 from tests.servers import Postgres, free_port
 from tool4py import DefinitionError, SchemaTool, Toolkit
+from tool4py._store import operations
 from tool4py._store import postgres as module
+from tool4py._store.locations import open_store
 
 
 @pytest.fixture
@@ -35,8 +37,8 @@ def bank(url, effects, **options):
 
 def test_a_newer_store_is_refused(empty_schema):
     Toolkit(store=empty_schema)
-    sql(empty_schema, "UPDATE tool4py_format SET version = 2")
-    with pytest.raises(DefinitionError, match="format 2, from a newer tool4py"):
+    sql(empty_schema, "UPDATE tool4py_format SET version = 3")
+    with pytest.raises(DefinitionError, match="format 3, from a newer tool4py"):
         Toolkit(store=empty_schema)
 
 
@@ -66,14 +68,16 @@ def test_a_scope_may_be_longer_than_an_index_holds(empty_schema):
 
 
 def test_a_claim_whose_answer_is_lost_runs_its_tool_once(empty_schema, monkeypatch):
-    effects, lost = [], set()
+    effects, lost, written = [], set(), []
     toolkit = bank(empty_schema, effects)
     execute = psycopg.Connection.execute
 
     def unreliable(connection, query, values=None):
         cursor = execute(connection, query, values)
-        if query.startswith(("INSERT", "UPDATE")) and tuple(values) not in lost:
-            lost.add(tuple(values))
+        if query.startswith(("INSERT", "UPDATE")):
+            written.append((values["ticket"], values["version"]))
+        if query == "COMMIT" and written and (write := written.pop()) not in lost:
+            lost.add(write)
             raise psycopg.OperationalError("the connection was lost")
         return cursor
 
@@ -86,7 +90,7 @@ def test_a_claim_whose_answer_is_lost_runs_its_tool_once(empty_schema, monkeypat
 def test_a_forked_child_leaves_its_parents_connection_alone(empty_schema):
     program = (
         "import os, sys; from tool4py._store.locations import open_store\n"
-        "store = open_store(sys.argv[1]); first = store._pool.queue[-1]\n"
+        "store = open_store(sys.argv[1]); first = store.database._pool._places.queue[-1]\n"
         "if not os.fork(): store.prune(0); sys.exit()\n"
         "assert os.wait()[1] == 0 and first.execute('SELECT 1').fetchone() == (1,)"
     )
@@ -94,7 +98,7 @@ def test_a_forked_child_leaves_its_parents_connection_alone(empty_schema):
 
 
 def test_while_it_is_down_nothing_runs_that_needs_it(server, monkeypatch, caplog):
-    monkeypatch.setattr(module, "_RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(operations, "WAIT_SECONDS", 0.2)
     effects = []
     early = bank(server.url, effects)
     ticket = early.call("refund").suspension.ticket
@@ -114,8 +118,8 @@ def test_while_it_is_down_nothing_runs_that_needs_it(server, monkeypatch, caplog
 
 def test_a_server_that_stalls_is_left_for_a_new_connection(empty_schema, monkeypatch):
     monkeypatch.setattr(module, "_STALL_SECONDS", 0.5)
-    store = module.PostgresStore(empty_schema)
-    backend = store._pool.queue[-1].info.backend_pid
+    store = open_store(empty_schema)
+    backend = store.database._pool._places.queue[-1].info.backend_pid
     os.kill(backend, signal.SIGSTOP)
     try:
         assert store.unsettled("s") == []

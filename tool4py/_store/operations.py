@@ -1,9 +1,11 @@
 """Doing a store's blocking work for an event loop: with one wait for all, and prompt to cancel."""
 
+import contextlib
 import contextvars
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 from .._concurrency.threads import ThreadLimiter, TooManyThreads
@@ -11,6 +13,7 @@ from .._errors import StoreError
 
 _T = TypeVar("_T")
 
+WAIT_SECONDS = 10.0
 _GRACE_SECONDS = 0.5
 
 _current: contextvars.ContextVar["_Operation[Any] | None"] = contextvars.ContextVar(
@@ -19,13 +22,17 @@ _current: contextvars.ContextVar["_Operation[Any] | None"] = contextvars.Context
 
 
 class Patience:
-    """How long a database may go on trying one piece of work."""
+    """How long some work may go on being tried.
 
-    def __init__(self, seconds: float) -> None:
-        self._operation = operation = _current.get()
-        # The time that the operation spent waiting for a thread counts, once.
-        queued, started = (operation.take_time_queued() if operation else 0), time.monotonic()
-        self._deadline = started - queued + seconds
+    Args:
+        seconds: The whole wait. What the running operation has already waited is part of it.
+        stuck_for: The most that counts as already waited.
+    """
+
+    def __init__(self, seconds: float, stuck_for: float = math.inf) -> None:
+        self._operation = _current.get()
+        waited = min(self._operation.waited, stuck_for) if self._operation else 0
+        self._deadline = time.monotonic() + seconds - waited
 
     @property
     def seconds_left(self) -> float:
@@ -35,21 +42,40 @@ class Patience:
         return max(0, self._deadline - time.monotonic())
 
 
+class Progress:
+    """When a database last took a write. A long queue for one that does is not an outage."""
+
+    def __init__(self) -> None:
+        self._written = -math.inf
+
+    def note_write(self) -> None:
+        self._written = time.monotonic()
+
+    @contextlib.contextmanager
+    def patience(self) -> Iterator[Patience]:
+        """Give a block what is left of the one wait. If it raises, its time is used up."""
+        started = time.monotonic()
+        try:
+            yield Patience(WAIT_SECONDS, stuck_for=started - self._written)
+        except BaseException:
+            if operation := _current.get():
+                operation.waited += time.monotonic() - started
+            raise
+
+
 class _Operation(Generic[_T]):
     def __init__(self, work: Callable[[], _T]) -> None:
         self._work = work
-        self._asked: float | None = time.monotonic()
+        self._asked = time.monotonic()
         self._running = threading.Lock()
         self._value: _T | None = None
         self.abandoned = False
-
-    def take_time_queued(self) -> float:
-        asked, self._asked = self._asked, None
-        return 0 if asked is None else time.monotonic() - asked
+        self.waited = 0.0
 
     def run(self) -> _T | None:
         with self._running:
             if not self.abandoned:
+                self.waited = time.monotonic() - self._asked
                 _current.set(self)
                 self._value = self._work()
             return self._value
@@ -65,6 +91,8 @@ class Operations:
 
     def __init__(self, inline: bool) -> None:
         self._threads = None if inline else ThreadLimiter()
+        # An outcome is tried for longer than the one wait, so nothing else may queue behind it.
+        self._finishing = ThreadLimiter()
 
     async def run(self, work: Callable[[], _T], undo: Callable[[], object] | None = None) -> _T:
         """Do some work. If the caller is cancelled, the work stops waiting for the store.
@@ -94,7 +122,7 @@ class Operations:
         """Do work that goes on if the caller is cancelled, who then waits for it only briefly."""
         if self._threads is None:
             return work()
-        job = self._threads.start(_Operation(work).run)
+        job = self._finishing.start(_Operation(work).run)
         if not await _wait_briefly(job.done.wait):
             await job.done.wait()
         try:
@@ -108,7 +136,7 @@ class Operations:
         if self._threads is None:
             work()
         else:
-            await _wait_briefly(self._threads.start(_Operation(work).run).done.wait)
+            await _wait_briefly(self._finishing.start(_Operation(work).run).done.wait)
 
 
 async def _wait_briefly(wait: Callable[[], Any]) -> bool:

@@ -4,13 +4,8 @@ import contextlib
 import functools
 import hashlib
 import logging
-import os
-import queue
 import re
-import socket
-import threading
 import time
-import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -19,20 +14,32 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from .._errors import DefinitionError, StoreError
 from .backend import FORMAT, NEW_COLUMNS, Connection, Spelling, new_indexes, too_new
-from .operations import Patience
+from .operations import Progress
+from .postgres_pool import Busy, Opened, Pool, disconnect_after
 
 _T = TypeVar("_T")
-_Opened = psycopg.Connection[tuple[Any, ...]]
 
-_CONNECTIONS = 4
-_RETRY_SECONDS = 5.0
-_STALL_SECONDS = 10.0
+_STALL_SECONDS = 5.0
+_SHORTEST_TRY_SECONDS = 0.5
+_SLOW_SECONDS = 3600.0
+_POLL_SECONDS = 0.25
 _SETUP_LOCK = int.from_bytes(b"tool4py")
 _DEFAULTS = {"connect_timeout": 5, "fallback_application_name": "tool4py"}
-# A claim that a crash could undo would let its tool run twice.
-_SETTINGS = """SELECT set_config('lock_timeout', '5s', false), set_config(
-    'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false
-)"""
+# The settings last for one transaction, since a pooler then gives the session to another client.
+# A claim that a crash could undo would let its tool run twice, and a process that stalls must not
+# keep its locks.
+_BEGIN = """BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL lock_timeout = {milliseconds};
+SET LOCAL idle_in_transaction_session_timeout = '5s';
+SELECT set_config('synchronous_commit', 'on', true)
+WHERE current_setting('synchronous_commit') = 'off'"""
+# libpq gives no error code for a refused login, so these are PostgreSQL's and pgbouncer's words.
+_REFUSED_FOR_NOW = re.compile(
+    "too many (clients|connections)|connection slots are reserved|no more connections allowed"
+    "|the database system is|cannot connect to server|server login has been failing|(login|wait)_timeout"
+)
+_REFUSED_BY_POOLER = "08P01"
+_TEMPORARY = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)
 _NOW = "CAST(extract(epoch FROM statement_timestamp()) AS float8)"
 _SPELLING = Spelling(
     changed="CAST(extract(epoch FROM changed) AS float8)",
@@ -68,117 +75,140 @@ class PostgresDatabase:
         where = ":".join(str(settings[key]) for key in ("host", "port") if key in settings)
         self.name = f"postgresql://{where}/{settings.get('dbname', '')}"
         self.format: int | None = None
-        self._new_pool()
-        ping = psycopg.pq.PGconn.ping(self._conninfo.encode())
-        if ping in (psycopg.pq.Ping.NO_RESPONSE, psycopg.pq.Ping.REJECT):
-            # A replica must be able to start while its database restarts.
-            logging.getLogger("tool4py").warning("The store %s does not answer yet", self.name)
-            return
+        self._pool = Pool(self._conninfo)
+        self._progress = Progress()
         try:
-            self._keep_trying(lambda _: None, Patience(0), _STALL_SECONDS)
+            self._try(lambda _: None, _STALL_SECONDS)
         except StoreError as error:
             raise DefinitionError(str(error)) from None
+        except psycopg.Error as error:
+            if not self._is_outage(error):
+                raise DefinitionError(self._explain(error)) from None
+            # A replica must be able to start while its database restarts, or is full.
+            logging.getLogger("tool4py").warning(
+                "The store %s does not answer yet: %s", self.name, self._cause(error)
+            )
 
     def run(self, work: Callable[[Connection], _T], *, slow: bool = False) -> _T:
-        limit = _STALL_SECONDS * (360 if slow else 1)
-        return self._keep_trying(work, Patience(_RETRY_SECONDS), limit)
+        is_retry, pause = False, 0.01
+        failure: Exception | None = None
+        with self._progress.patience() as patience:
+            while True:
+                try:
+                    return self._try(work, patience.seconds_left, is_retry=is_retry, slow=slow)
+                except Busy as busy:
+                    failure = failure or busy
+                except psycopg.Error as error:
+                    failure, is_retry = error, True
+                    if not isinstance(error, _TEMPORARY):
+                        break
+                    time.sleep(min(pause, patience.seconds_left))
+                    pause = min(pause * 2, _POLL_SECONDS)
+                if not patience.seconds_left:
+                    break
+            raise StoreError(self._explain(failure))
 
-    def _keep_trying(
-        self, work: Callable[[Connection], _T], patience: Patience, limit: float
+    def _try(
+        self,
+        work: Callable[[Connection], _T],
+        seconds_left: float,
+        *,
+        is_retry: bool = False,
+        slow: bool = False,
     ) -> _T:
-        """Do some work, and again on a new connection for as long as a restart may take."""
-        again, pause = False, 0.01
-        while True:
-            try:
-                return self._try(work, again, limit)
-            except queue.Empty:
-                cause = "its connections are all busy"
-            except psycopg.Error as error:
-                cause = " ".join(str(error).split())
-                if isinstance(error, psycopg.OperationalError) and patience.seconds_left:
-                    time.sleep(pause)
-                    again, pause = True, min(pause * 2, 0.25)
-                    continue
-            if self._password:
-                cause = cause.replace(self._password, "[redacted]")
-            raise StoreError(f"the store {self.name} cannot be used: {cause}")
-
-    def _try(self, work: Callable[[Connection], _T], again: bool, limit: float) -> _T:
-        if self._process != os.getpid():
-            self._new_pool()  # A connection must not be used across a fork.
-        pool = self._pool
-        opened = pool.get(timeout=_RETRY_SECONDS)
-        try:
-            is_new = opened is None
-            opened = opened or psycopg.connect(self._conninfo, autocommit=True)
-            with _disconnect_after(opened, limit):
-                if is_new:
-                    opened.execute(_SETTINGS)
-                return self._work_on(_Connection(opened, self.format or 0, again), work)
-        except BaseException:
-            if opened is not None:
-                opened.close()
-            opened = None
-            raise
-        finally:
-            pool.put(opened)
-
-    def _work_on(self, connection: "_Connection", work: Callable[[Connection], _T]) -> _T:
-        if self.format is None:
-            self._prepare(connection)
-        try:
-            value = work(connection)
-        except psycopg.errors.UndefinedColumn:
-            # Another process may have migrated the store.
-            if connection.format != 1 or connection.read_format() == 1:
-                raise
-            value = work(connection)
+        """Do some work in one transaction."""
+        limit = min(max(seconds_left, _SHORTEST_TRY_SECONDS), _STALL_SECONDS)
+        deadline = time.monotonic() + limit
+        # The server gives up on a lock just before this process would give up on the server.
+        begin = _BEGIN.format(milliseconds=round(limit * 800))
+        with self._pool.connection(min(seconds_left, _POLL_SECONDS), limit) as opened:
+            connection = _Connection(opened, self.format or 0, is_retry)
+            if slow:
+                with disconnect_after(opened, deadline - time.monotonic()):
+                    opened.execute("SELECT 1")
+                deadline += _SLOW_SECONDS
+            with disconnect_after(opened, deadline - time.monotonic()):
+                opened.execute(begin)
+                if self.format is None:
+                    self._prepare(connection)
+                try:
+                    value = work(connection)
+                except psycopg.errors.UndefinedColumn:
+                    # Another process may have migrated the store.
+                    opened.execute(f"ROLLBACK; {begin}")
+                    if connection.format != 1 or connection.read_format() == 1:
+                        raise
+                    value = work(connection)
+                opened.execute("COMMIT")
         self.format = max(self.format or 0, connection.format)
+        if connection.has_written:
+            self._progress.note_write()
         return value
 
-    def _new_pool(self) -> None:
-        """Each place in it holds an idle connection, or the right to make one."""
-        self._pool: queue.LifoQueue[_Opened | None] = queue.LifoQueue()
-        for _ in range(_CONNECTIONS):
-            self._pool.put(None)
-        self._process = os.getpid()
-        weakref.finalize(self, _close, self._pool, self._process)
-
     def _prepare(self, connection: "_Connection") -> None:
-        # Even CREATE TABLE IF NOT EXISTS fails when two run at once.
-        with connection.exclusive():
-            sql = "SELECT to_regclass('tool4py_calls'), to_regclass('tool4py_format')"
-            [tables] = connection.query(sql, {})
-            if not any(tables):
-                connection.change(_TABLES, {})
-            elif not all(tables):
-                raise StoreError(f"{self.name} is not a tool4py store, or is damaged")
-            if connection.read_format() > FORMAT:
-                raise StoreError(too_new(self.name, connection.format))
+        if not self._has_tables(connection):
+            # Even CREATE TABLE IF NOT EXISTS fails when two run at once.
+            with connection.exclusive():
+                if not self._has_tables(connection):
+                    connection.change(_TABLES, {})
+        if connection.read_format() > FORMAT:
+            raise StoreError(too_new(self.name, connection.format))
+
+    def _has_tables(self, connection: "_Connection") -> bool:
+        # to_regclass() may answer from a cache that is older than the lock.
+        [[count]] = connection.query(
+            "SELECT count(DISTINCT tablename) FROM pg_tables "
+            "WHERE tablename IN ('tool4py_calls', 'tool4py_format') "
+            "AND schemaname = ANY (current_schemas(false))",
+            {},
+        )
+        if count == 1:
+            raise StoreError(f"{self.name} is not a tool4py store, or is damaged")
+        return bool(count)
+
+    def _is_outage(self, error: psycopg.Error) -> bool:
+        """Whether an error may pass by itself, unlike a wrong password or database."""
+        if not isinstance(error, _TEMPORARY):
+            return False
+        is_silent = isinstance(error, psycopg.errors.ConnectionTimeout)
+        if is_silent or _REFUSED_FOR_NOW.search(str(error)):
+            return True
+        if error.sqlstate not in (None, _REFUSED_BY_POOLER):  # The login was accepted.
+            return True
+        ping = psycopg.pq.PGconn.ping(self._conninfo.encode())
+        return ping in (psycopg.pq.Ping.NO_RESPONSE, psycopg.pq.Ping.REJECT)
+
+    def _explain(self, error: Exception | None) -> str:
+        return f"the store {self.name} cannot be used: {self._cause(error)}"
+
+    def _cause(self, error: Exception | None) -> str:
+        cause = " ".join(str(error).split())
+        return cause.replace(self._password, "[redacted]") if self._password else cause
 
 
 class _Connection:
-    def __init__(self, opened: _Opened, format: int, is_retry: bool) -> None:
+    def __init__(self, opened: Opened, format: int, is_retry: bool) -> None:
         self._opened = opened
         self.format = format
         self.is_retry = is_retry
+        self.has_written = False
 
     def query(self, sql: str, values: Mapping[str, object]) -> list[Any]:
         return self._opened.execute(_for_psycopg(sql), values or None).fetchall()
 
     def change(self, sql: str, values: Mapping[str, object]) -> int:
-        return self._opened.execute(_for_psycopg(sql), values or None).rowcount
+        count = self._opened.execute(_for_psycopg(sql), values or None).rowcount
+        self.has_written |= count > 0
+        return count
 
     def change_many(self, sql: str, values: Sequence[Mapping[str, object]]) -> None:
         self._opened.cursor().executemany(_for_psycopg(sql), values)
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:
-        # After an error the connection is closed, which rolls this back.
-        self._opened.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
+        # The lock lasts until the work's transaction ends.
         self._opened.execute("SELECT pg_advisory_xact_lock(%s)", [_SETUP_LOCK])
         yield
-        self._opened.execute("COMMIT")
 
     def read_format(self) -> int:
         [[version]] = self.query("SELECT coalesce(max(version), 0) FROM tool4py_format", {})
@@ -187,29 +217,13 @@ class _Connection:
 
     def write_format(self) -> None:
         self.change(f"UPDATE tool4py_format SET version = {FORMAT}", {})
+        # Without figures for the new columns, the planner would not choose their indexes.
+        self.change("ANALYZE tool4py_calls", {})
 
 
 @functools.lru_cache(maxsize=256)
 def _for_psycopg(sql: str) -> str:
     return re.sub(r":(\w+)", lambda name: _NOW if name[1] == "now" else f"%({name[1]})s", sql)
-
-
-@contextlib.contextmanager
-def _disconnect_after(connection: _Opened, seconds: float) -> Iterator[None]:
-    """Close the socket if the block takes too long, since a stalled server applies no timeout."""
-
-    def disconnect() -> None:
-        with contextlib.suppress(OSError):
-            duplicate.shutdown(socket.SHUT_RDWR)
-
-    with socket.socket(fileno=socket.dup(connection.fileno())) as duplicate:
-        timer = threading.Timer(seconds, disconnect)
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            timer.join()
 
 
 def _parse(url: str) -> dict[str, Any]:
@@ -223,10 +237,3 @@ def _parse(url: str) -> dict[str, Any]:
         "the store's URL is not of the form postgresql://user:password@host:port/database; "
         "in a password, write @ as %40, / as %2F and % as %25"
     )
-
-
-def _close(pool: queue.LifoQueue[_Opened | None], process: int) -> None:
-    # Closed by a forked child, a connection would end for its parent too.
-    while process == os.getpid() and not pool.empty():
-        if connection := pool.get():
-            connection.close()

@@ -12,12 +12,11 @@ from typing import Any, TypeVar
 
 from .._errors import DefinitionError, StoreError
 from .backend import FORMAT, NEW_COLUMNS, Connection, Spelling, new_indexes, too_new
-from .operations import Patience
+from .operations import Progress
 
 _T = TypeVar("_T")
 
 MEMORY = ":memory:"
-_WAIT_SECONDS = 10.0
 _TRY_SECONDS = 0.05
 _APPLICATION_ID = int.from_bytes(b"t4py")
 _HEADER_BYTES = 100
@@ -50,6 +49,7 @@ class SqliteDatabase:
         self.name = path if path == MEMORY else os.path.abspath(os.path.expanduser(path))
         self.location = object() if path == MEMORY else os.path.realpath(self.name)
         self._lock = threading.Lock()
+        self._progress = Progress()
         with _forking:
             _opened.add(self)
         try:
@@ -74,17 +74,17 @@ class SqliteDatabase:
 
     def _keep_trying(self, work: Callable[["_Connection"], _T]) -> _T:
         """Wait for a locked file in short tries, so that waiters neither queue nor block a fork."""
-        patience = Patience(_WAIT_SECONDS)
-        while True:
-            try:
-                return self._try(work)
-            except sqlite3.OperationalError as error:
-                if "locked" not in str(error) or not patience.seconds_left:
-                    raise
-            time.sleep(random.uniform(0, _TRY_SECONDS / 5))
+        with self._progress.patience() as patience:
+            while True:
+                try:
+                    return self._try(work, min(patience.seconds_left, _TRY_SECONDS))
+                except sqlite3.OperationalError as error:
+                    if "locked" not in str(error) or not patience.seconds_left:
+                        raise
+                time.sleep(random.uniform(0, _TRY_SECONDS / 5))
 
-    def _try(self, work: Callable[["_Connection"], _T]) -> _T:
-        if not self._lock.acquire(timeout=_TRY_SECONDS):
+    def _try(self, work: Callable[["_Connection"], _T], seconds: float) -> _T:
+        if not self._lock.acquire(timeout=seconds):
             raise sqlite3.OperationalError("database is locked")
         try:
             if self._process != os.getpid() and self.name != MEMORY:
@@ -112,7 +112,7 @@ class SqliteDatabase:
         opened = sqlite3.connect(
             self.name, timeout=_TRY_SECONDS, isolation_level=None, check_same_thread=False
         )
-        self._connection = _Connection(opened, format)
+        self._connection = _Connection(opened, format, self._progress)
         self._process = os.getpid()
         weakref.finalize(self, opened.close).atexit = False
 
@@ -151,15 +151,19 @@ class SqliteDatabase:
 class _Connection:
     is_retry = False
 
-    def __init__(self, opened: sqlite3.Connection, format: int) -> None:
+    def __init__(self, opened: sqlite3.Connection, format: int, progress: Progress) -> None:
         self._opened = opened
+        self._progress = progress
         self.format = format
 
     def query(self, sql: str, values: Mapping[str, object]) -> list[Any]:
         return self._opened.execute(sql, {**values, "now": time.time()}).fetchall()
 
     def change(self, sql: str, values: Mapping[str, object]) -> int:
-        return self._opened.execute(sql, {**values, "now": time.time()}).rowcount
+        count = self._opened.execute(sql, {**values, "now": time.time()}).rowcount
+        if count > 0:
+            self._progress.note_write()
+        return count
 
     def change_many(self, sql: str, values: Sequence[Mapping[str, object]]) -> None:
         self._opened.executemany(sql, values)
