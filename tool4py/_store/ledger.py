@@ -23,7 +23,7 @@ from .._errors import DefinitionError, StoreError, TicketError
 from .backend import FORMAT, Row, too_old
 from .leases import Renewer
 from .locations import open_store
-from .operations import Operations
+from .operations import Operations, Patience
 from .record_format import from_row, to_row
 from .records import Moment, Record, RecordState, digest
 
@@ -213,7 +213,7 @@ def _update(store: "Store", record: Record) -> Record | None:
 
 
 def _release(store: "Store", held: Record, transition: Transition) -> Record:
-    deadline = time.monotonic() + LEASE_SECONDS
+    patience = Patience(LEASE_SECONDS)
     while True:
         try:
             record = from_row(row_of(store, held.scope, held.ticket))
@@ -228,7 +228,7 @@ def _release(store: "Store", held: Record, transition: Transition) -> Record:
             if released := _update(store, changed):
                 return released
         except StoreError:
-            if time.monotonic() > deadline:
+            if not patience.seconds_left:
                 raise
             time.sleep(0.25)
 
