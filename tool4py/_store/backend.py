@@ -14,6 +14,7 @@ NEW_COLUMNS = (
     "status text",
     "tool text",
     "tenant text",
+    "subtenant text",
     "expires double precision",
 )
 """The columns that format 2 added. It also renamed ``body``, so that a 0.1 process that is still
@@ -73,7 +74,7 @@ class Connection(Protocol):
         """Run a statement, and return its rows."""
 
     def change(self, sql: str, values: Mapping[str, object]) -> int:
-        """Run a statement that is durable on its own, and return the number of rows it changed."""
+        """Run a statement, and count the rows it changed. It is durable once the work returns."""
 
     def change_many(self, sql: str, values: Sequence[Mapping[str, object]]) -> None:
         """Run a statement for each set of values, inside `exclusive`."""
@@ -144,7 +145,11 @@ def new_indexes(spelling: Spelling) -> list[str]:
     return [
         f"CREATE INDEX tool4py_by_status {on} (status{spelling.ordered}) {tickets}",
         f"CREATE INDEX tool4py_by_tenant {on} (tenant, status{spelling.ordered}) {tickets}",
+        f"CREATE INDEX tool4py_by_subtenant {on} (subtenant, status{spelling.ordered}) "
+        f"{tickets} AND subtenant IS NOT NULL",
         f"CREATE INDEX tool4py_by_tool {on} (tool, status{spelling.ordered}) {tickets}",
+        f"CREATE INDEX tool4py_by_tenant_and_tool {on} (tenant, tool, status{spelling.ordered}) "
+        f"{tickets}",
         f"CREATE INDEX tool4py_expiring {on} (expires) WHERE expires IS NOT NULL",
         f"CREATE INDEX tool4py_running {on} (changed) WHERE state = 'running'",
     ]

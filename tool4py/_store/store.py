@@ -86,7 +86,7 @@ class Store:
 
     def _write(self, row: Row, sql: Callable[[Connection], str]) -> bool:
         values = attrs.asdict(row, recurse=False) | self._scope(row.scope)
-        values["tenant"] = row.status and _tenant(row.scope)
+        values |= _tenants(row.scope) if row.status else {"tenant": None, "subtenant": None}
 
         def write(db: Connection) -> bool:
             if row.needs_format_2 and db.format == 1 and db.read_format() == 1:
@@ -172,10 +172,12 @@ class Store:
     def _filters(self, db: Connection, wanted: Selection) -> list[str]:
         parts = []
         if wanted.scope is not None:
-            parts += ["tenant = :tenant"] if db.format > 1 else []
+            column = "subtenant" if "/" in wanted.scope else "tenant"
+            parts += [f"{column} = :{column}"] if db.format > 1 else []
             parts.append("(scope = :scope OR substr(scope, 1, :length) = :above)")
         if wanted.tool is not None and db.format > 1:
-            parts.append("tool = :tool")
+            # No index serves an expression, which leaves SQLite with the subtenant's narrower one.
+            parts.append("tool || '' = :tool" if "/" in (wanted.scope or "") else "tool = :tool")
         if wanted.text:
             columns = ["ticket", "scope", _body(db), *(["audit"] if db.format > 1 else [])]
             parts.append(f"({' OR '.join(f'lower({each}) LIKE :word' for each in columns)})")
@@ -185,9 +187,11 @@ class Store:
         """End the rows whose time has passed. They have no result, which says that they expired."""
 
         def work(db: Connection) -> bool:
-            due = "SELECT ticket FROM tool4py_calls WHERE expires <= :now"
+            due = "SELECT ticket FROM tool4py_calls WHERE expires <= :now ORDER BY expires"
+            if db.format == 1 and db.read_format() == 1:
+                return False
             # Reading first spares a database that has nothing to expire from being locked.
-            if db.format == 1 or not db.query(f"{due} LIMIT 1", {}):
+            if not db.query(f"{due} LIMIT 1", {}):
                 return False
             expired_at = self._sql.changed_now.replace(":now", "expires")
             db.change(
@@ -261,7 +265,7 @@ class Store:
                 for statement in new_indexes(self._sql):
                     db.change(statement, {})
                 db.write_format()
-            db.read_format()
+            db.format = FORMAT
             return True
 
         return self.database.run(upgrade, slow=True)
@@ -269,10 +273,13 @@ class Store:
     def _fill_in(self, db: Connection, index: Callable[[str, str], tuple[str, str] | None]) -> None:
         walk, rest, last = self._sql.walk, "", None
         select = f"SELECT {walk}, scope, state, record FROM tool4py_calls"
-        update = "UPDATE tool4py_calls SET status = :status, tool = :tool, tenant = :tenant"
+        update = (
+            "UPDATE tool4py_calls "
+            "SET status = :status, tool = :tool, tenant = :tenant, subtenant = :subtenant"
+        )
         while rows := db.query(f"{select} {rest} ORDER BY 1 LIMIT {_BATCH}", {"last": last}):
             changes = [
-                {"step": step, "status": found[0], "tool": found[1], "tenant": _tenant(scope)}
+                {"step": step, "status": found[0], "tool": found[1], **_tenants(scope)}
                 for step, scope, state, body in rows
                 if (found := index(state, body))
             ]
@@ -315,9 +322,14 @@ def _is_spent(db: Connection) -> str:
     return f"(state = 'lapsed' AND {'body LIKE :spent' if db.format == 1 else 'status IS NULL'})"
 
 
-def _tenant(scope: str) -> str:
-    """A short stand-in for the first segment of a scope, which is stored as JSON text."""
-    return hashlib.sha256(scope[1:-1].partition("/")[0].encode()).hexdigest()[:16]
+def _tenants(scope: str) -> dict[str, str | None]:
+    """Short stand-ins for a scope's first segment and its first two. It is stored as JSON text."""
+
+    def stand_in(count: int) -> str:
+        return hashlib.sha256("/".join(segments[:count]).encode()).hexdigest()[:16]
+
+    segments = scope[1:-1].split("/")
+    return {"tenant": stand_in(1), "subtenant": stand_in(2) if len(segments) > 1 else None}
 
 
 def _filter_values(wanted: Selection) -> dict[str, object]:
@@ -327,5 +339,5 @@ def _filter_values(wanted: Selection) -> dict[str, object]:
     if wanted.scope is None:
         return values
     above = f"{wanted.scope[:-1]}/"
-    scope = {"scope": wanted.scope, "tenant": _tenant(wanted.scope)}
+    scope = {"scope": wanted.scope, **_tenants(wanted.scope)}
     return values | scope | {"above": above, "length": len(above)}
