@@ -1,15 +1,11 @@
 """Stores of format 1, as the first release wrote them. The fixtures are never regenerated."""
 
-import contextlib
-import sqlite3
-from pathlib import Path
-
-import psycopg
 import pytest
 
-from tool4py import Image, SchemaTool, Text, ToolCall, Toolkit, injected, tool
+from tests.store.old_stores import load
+from tool4py import Image, SchemaTool, Text, TicketQueue, ToolCall, Toolkit, injected, tool
+from tool4py._toolkit.queue import migrate
 
-FIXTURES = Path(__file__).with_name("fixtures")
 SCOPE = "安娜"
 
 
@@ -32,16 +28,29 @@ class Shop:
         return cents
 
 
-@pytest.fixture
-def old(store):
-    if store.startswith("postgresql://"):
-        with psycopg.connect(store) as connection:
-            connection.execute((FIXTURES / "version-1.postgres.sql").read_text("ascii"))
-    else:
-        with contextlib.closing(sqlite3.connect(store)) as connection:
-            connection.executescript((FIXTURES / "version-1.sqlite.sql").read_text("ascii"))
+@pytest.fixture(params=["as it is", "migrated", "migrated while open"])
+def old(request, store):
+    load(store, 1)
+    if request.param == "migrated":
+        assert migrate(store)
     shop = Shop()
-    return Toolkit([shop, SchemaTool("outside", "", {})], store=store, scope=SCOPE).sync, shop
+    toolkit = Toolkit([shop, SchemaTool("outside", "", {})], store=store, scope=SCOPE)
+    if request.param == "migrated while open":
+        assert migrate(store)
+    return toolkit.sync, shop
+
+
+def test_the_queue_has_its_tickets_without_times(old, store):
+    tickets = TicketQueue(store).sync.list(None, scope_prefix=SCOPE)
+    assert [(each.tool, each.state, each.decided_by) for each in tickets] == [
+        ("refund", "waiting", None),
+        ("outside", "waiting", None),
+        ("charge", "waiting", None),
+        ("refund", "done", "bo"),
+        ("refund", "denied", "bo"),
+        ("charge", "outcome_unknown", None),
+    ]
+    assert {each.decided_at for each in tickets} == {tickets[0].requested_at} == {None}
 
 
 def test_what_waited_still_waits_and_can_be_settled(old):
