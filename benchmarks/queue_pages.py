@@ -97,11 +97,11 @@ def fill(store: str, count: int) -> list[str]:
 
 def time_page(queue: TicketQueue, **query: Any) -> str:
     times = []
-    for _ in range(21):
+    for _ in range(30):
         started = time.perf_counter()
         page = queue.sync.list(**query)
         times.append((time.perf_counter() - started) * 1000)
-    return f"{statistics.median(times):6.1f} ms for {len(page):3}"
+    return f"{len(page):3} in {min(times):5.1f} ms (median {statistics.median(times):5.1f})"
 
 
 def time_pruning(store: str) -> str:

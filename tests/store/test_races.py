@@ -88,20 +88,20 @@ def race(store, tmp_path):
 @pytest.mark.parametrize("store", ["sqlite", "postgres", "pgbouncer"], indirect=True)
 def test_one_wins_and_the_record_says_who_and_with_what(store, race, tmp_path):
     toolkit, chance, wins = Toolkit(store=store), random.Random(0), collections.Counter()
-    queue = TicketQueue(toolkit).sync
+    queue, pace = TicketQueue(toolkit).sync, 0.02
     for n in range(10 * TICKETS):
-        # Tickets expire while the others act. On a slow machine, the later ones last long enough.
-        pace = 0.01 * (1 + n // TICKETS)
         refund = SchemaTool("refund", "", {}, len, requires_approval=True)
-        refund.approval_ttl = chance.uniform(1, 8) * pace
+        refund.approval_ttl = chance.uniform(1, 4) * pace
         (fork := toolkit.fork()).add(refund)
         ticket = fork.sync.call("refund", {"n": n}).suspension.ticket
-        told = race(ticket, n, {name: time.time() + chance.uniform(1, 3) * pace for name in NAMES})
+        told = race(ticket, n, {name: time.time() + chance.uniform(0.01, 0.02) for name in NAMES})
         effects = map(json.loads, (tmp_path / "effects").read_text().splitlines())
-        wins[check(queue.get(ticket), told, [each for each in effects if each["n"] == n])] += 1
+        role = check(queue.get(ticket), told, [each for each in effects if each["n"] == n])
+        wins[role] += 1
+        # On a machine of any speed, tickets then expire at about the time that the others act.
+        pace *= 1.5 if role == "expire" else 0.8
         if n + 1 >= TICKETS and len(wins) == 4:
             break
-    print(wins)
     assert set(wins) == set(ROLES)
 
 
