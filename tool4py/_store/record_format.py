@@ -60,11 +60,11 @@ def from_row(row: Row) -> Record:
     stored["scope"] = json.loads(row.scope)
     if stored["result"]:
         stored["result"]["call"] = stored["call"]
-    record = attrs.evolve(
-        _converter().structure(stored, Record),
-        age=row.age,
-        unknown={key: audit[key] for key in audit if key not in _AUDIT_KEYS},
-    )
+    record = _converter().structure(stored, Record)
+    unknown = {key: audit[key] for key in audit if key not in _AUDIT_KEYS}
+    # Only a running record's age matters, and a page of the queue is quicker without the copy.
+    if unknown or record.state is RecordState.RUNNING:
+        record = attrs.evolve(record, age=row.age, unknown=unknown)
     return record.expire() if record.state is RecordState.DONE and not record.result else record
 
 
@@ -86,6 +86,7 @@ def _write_result(result: ToolResult) -> dict[str, Any]:
 @functools.cache
 def _converter() -> "Converter":
     converter = make_converter()
+    converter.register_structure_hook(str | None, lambda text, _: text)
     converter.register_unstructure_hook(datetime, datetime.timestamp)
     converter.register_structure_hook(datetime, lambda at, _: datetime.fromtimestamp(at, UTC))
     call_keys = {"name": "name", "arguments": "arguments", "id": "id", "key": "key"}
