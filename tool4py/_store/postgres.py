@@ -36,7 +36,8 @@ WHERE current_setting('synchronous_commit') = 'off'"""
 # libpq gives no error code for a refused login, so these are PostgreSQL's and pgbouncer's words.
 _REFUSED_FOR_NOW = re.compile(
     "too many (clients|connections)|connection slots are reserved|no more connections allowed"
-    "|the database system is|cannot connect to server|server login has been failing|(login|wait)_timeout"
+    "|the database system is|cannot connect to server|server login has been failing"
+    "|(login|wait)_timeout"
 )
 _REFUSED_BY_POOLER = "08P01"
 _TEMPORARY = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)

@@ -11,7 +11,7 @@ import attrs
 from .._errors import StoreError
 from .backend import FORMAT, NEW_COLUMNS, Connection, Database, Row, new_indexes, too_old
 
-_BATCH = 1000
+_BATCH = 250
 # Format 1 has no column that says whether a call ever waited.
 _NEVER_WAITED_IN_FORMAT_1 = '%"kind": null, "asked_there": null, "approved_by": null%'
 _UNSETTLED = ("waiting", "outcome_unknown")
