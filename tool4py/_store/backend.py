@@ -76,8 +76,8 @@ class Connection(Protocol):
     def change(self, sql: str, values: Mapping[str, object]) -> int:
         """Run a statement, and count the rows it changed. It is durable once the work returns."""
 
-    def change_many(self, sql: str, values: Sequence[Mapping[str, object]]) -> None:
-        """Run a statement for each set of values, inside `exclusive`."""
+    def update_many(self, key: str, rows: Sequence[Mapping[str, object]]) -> None:
+        """Set the same columns of some rows, each found by its `key`, inside `exclusive`."""
 
     def exclusive(self) -> AbstractContextManager[object]:
         """A transaction during which nobody else uses the store."""

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import json
 import logging
 import re
 import time
@@ -202,8 +203,14 @@ class _Connection:
         self.has_written |= count > 0
         return count
 
-    def change_many(self, sql: str, values: Sequence[Mapping[str, object]]) -> None:
-        self._opened.cursor().executemany(_for_psycopg(sql), values)
+    def update_many(self, key: str, rows: Sequence[Mapping[str, object]]) -> None:
+        changes = ", ".join(f"{name} = given.{name}" for name in rows[0] if name != key)
+        self.change(
+            f"UPDATE tool4py_calls SET {changes} "
+            "FROM json_populate_recordset(CAST(NULL AS tool4py_calls), :rows) AS given "
+            f"WHERE tool4py_calls.{key} = given.{key}",
+            {"rows": json.dumps(rows)},
+        )
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:

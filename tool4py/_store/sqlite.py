@@ -165,8 +165,9 @@ class _Connection:
             self._progress.note_write()
         return count
 
-    def change_many(self, sql: str, values: Sequence[Mapping[str, object]]) -> None:
-        self._opened.executemany(sql, values)
+    def update_many(self, key: str, rows: Sequence[Mapping[str, object]]) -> None:
+        changes = ", ".join(f"{name} = :{name}" for name in rows[0] if name != key)
+        self._opened.executemany(f"UPDATE tool4py_calls SET {changes} WHERE {key} = :{key}", rows)
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:

@@ -273,17 +273,14 @@ class Store:
     def _fill_in(self, db: Connection, index: Callable[[str, str], tuple[str, str] | None]) -> None:
         walk, rest, last = self._sql.walk, "", None
         select = f"SELECT {walk}, scope, state, record FROM tool4py_calls"
-        update = (
-            "UPDATE tool4py_calls "
-            "SET status = :status, tool = :tool, tenant = :tenant, subtenant = :subtenant"
-        )
         while rows := db.query(f"{select} {rest} ORDER BY 1 LIMIT {_BATCH}", {"last": last}):
             changes = [
-                {"step": step, "status": found[0], "tool": found[1], **_tenants(scope)}
+                {walk: step, "status": found[0], "tool": found[1], **_tenants(scope)}
                 for step, scope, state, body in rows
                 if (found := index(state, body))
             ]
-            db.change_many(f"{update} WHERE {walk} = :step", changes)
+            if changes:
+                db.update_many(walk, changes)
             rest, last = f"WHERE {walk} > :last", rows[-1][0]
 
     def _scope(self, scope: str) -> dict[str, object]:
