@@ -84,4 +84,4 @@ def test_no_rescued_call_has_a_value_that_the_model_did_not_give(corpus):
     for row, data in rescued:
         given = squeeze(scalars(row["arguments"]))
         assert [value for value in scalars(data) if squeeze(value) not in given] == [], row["id"]
-    assert (len(rows), len(rescued)) == (221, 28)
+    assert (len(rows), len(rescued)) == (221, 76)

@@ -92,6 +92,7 @@ def whole(arguments):
 OSLO = {"city": "Oslo"}
 MENDED = [
     ('{"count": null, "place": {"city": "Oslo", "floor": null}}', {"place": OSLO}),
+    (r'{\n\t"user_id": "a\nb",\r\n"flag":\nTrue\n}\n', {"user_id": "a\nb", "flag": True}),
     ('{"count": "", "flag": "NULL", "maybe": "None", "words": ""}', {"maybe": None}),
     (" \n", {}),
     ("null", {}),
@@ -127,6 +128,7 @@ MENDED = [
     ('{"pet": {"kind": "Dog", "age": 3}}', {"pet": {"kind": "dog", "age": "3"}}),
 ]
 REFUSED = [
+    r'{"count": 1\n2}',
     '{"count": 1}{"count": true}',
     '{}{"count": 1}',
     '{"count": 1}, "flag": true}',

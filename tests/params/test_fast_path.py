@@ -175,6 +175,18 @@ def test_the_fast_path_agrees_with_the_ordinary_decoder(case, data):
     assert outcomes(cls, values) == expected
 
 
+@settings(max_examples=150)
+@given(classes(), st.data())
+def test_a_long_list_of_records_agrees_too(case, data):
+    cls, value = case
+    holder, rows = param_class({"a": list[cls]}), [value] * 7
+    others = [data.draw(nearly(json.loads(json.dumps(value)))) for _ in range(3)]
+    values = [{"a": rows}, *({"a": [*rows, other, value]} for other in others)]
+    with mock.patch.object(composites, "fast_list_loader", lambda *arguments: arguments[-1]):
+        expected = outcomes(holder, values)
+    assert outcomes(holder, values) == expected
+
+
 def test_a_constructor_that_a_decorator_wrapped_is_called():
     assert parse_params(wrap_init(param_class({"a": int})), {"a": 1}).mark == 1
 
