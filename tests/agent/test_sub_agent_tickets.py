@@ -244,3 +244,29 @@ async def test_a_cancelled_sub_agent_leaves_no_ticket():
         assert len(await toolkit.pending()) == 1
         tasks.cancel_scope.cancel()
     assert await toolkit.pending() == []
+
+
+async def test_nothing_starts_after_the_outer_denial_and_an_unknown_outcome_stays(store):
+    started = anyio.Event()
+
+    @tool(requires_approval=True)
+    async def hang() -> None:
+        started.set()
+        await anyio.sleep_forever()
+
+    clerk = Agent(ScriptedModel([ToolCall("hang"), paying(2)]), Toolkit([hang, pay]))
+    toolkit = Toolkit([clerk.as_tool()], store=store, context=[log := []])
+    queue, outer = TicketQueue(toolkit), (await toolkit.call("agent", TASK)).suspension
+    first, second = outer.data["tickets"]
+    async with anyio.create_task_group() as denying, anyio.create_task_group() as approving:
+        approving.start_soon(toolkit.approve, first)
+        await started.wait()
+        denying.start_soon(lambda: toolkit.deny(outer.ticket, "Stop.", by="bo"))
+        while (await queue.get(outer.ticket)).state != "denied":
+            await anyio.sleep(0.01)
+        await toolkit.approve(second, by="cy")
+        approving.cancel_scope.cancel()
+    denied = await queue.get(second)
+    assert (denied.state, denied.decided_by, denied.reason, log) == ("denied", "bo", "Stop.", [])
+    assert (await queue.get(first)).state == "outcome_unknown"
+    assert "may have run" in (await toolkit.result(outer.ticket)).text

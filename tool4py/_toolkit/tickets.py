@@ -52,6 +52,7 @@ async def approve(
     if edit is not None:
         feature = "approve(arguments=)"
         await state.ledger.run(lambda _: state.ledger.require_format_2(feature))
+    record = await _share_denial(state, record)
     if context and (record.route or record.inner_tickets):
         state, context = state.fork(context=context + state.context), ()
     is_open = record.kind == "approval" and record.state is not RecordState.DONE
@@ -73,12 +74,7 @@ async def approve(
 async def deny(state: State, ticket: str, reason: str, by: str) -> ToolResult:
     """End a waiting call without running it, and with it any inner calls that it waits for."""
     state, record = await locate(state, ticket)
-    error = ToolError(f"The call was denied. {reason}".strip(), code="denied")
-    record = await _settle(state, record, error, by, reason)
-    for inner in record.inner_tickets if record.status == "denied" else ():
-        with contextlib.suppress(TicketError):
-            await deny(state, inner, reason, by)
-    return record.current_result
+    return (await _deny(state, record, reason, by)).current_result
 
 
 async def resume(state: State, ticket: str, value: object, by: str) -> ToolResult:
@@ -87,6 +83,30 @@ async def resume(state: State, ticket: str, value: object, by: str) -> ToolResul
     if record.kind == "approval":
         raise TicketError("this ticket waits for approval; settle it with approve() or deny()")
     return (await _settle(state, record, value, by, None)).current_result
+
+
+async def _deny(state: State, record: Record, reason: str, by: str) -> Record:
+    message = f"The call was denied. {reason}".strip()
+    if record.waits_for_inner_tickets:
+        message += "\nIt had started, and some of the calls that it made may have run."
+    record = await _settle(state, record, ToolError(message, code="denied"), by, reason)
+    for ticket in record.inner_tickets if record.status == "denied" else ():
+        with contextlib.suppress(TicketError):
+            place, inner = await locate(state, ticket)
+            if inner.status != "outcome_unknown":  # Only somebody who has checked can say.
+                await _deny(place, inner, reason, by)
+    return record
+
+
+async def _share_denial(state: State, record: Record) -> Record:
+    """Deny a call that was made through a denied one, whose denial may not have reached it."""
+    caller = record
+    while record.status != "outcome_unknown" and (parent := await _parent_of(state, caller)):
+        if parent.status == "denied":
+            reason = next((e.reason for e in parent.history if e.action == "denied"), None)
+            return await _deny(state, record, reason or "", parent.settled_by or "")
+        caller = parent
+    return record
 
 
 def _not_an_approval(record: Record) -> str:
@@ -162,7 +182,8 @@ async def _catch_up(state: State, record: Record) -> Record:
 
 async def _continue(state: State, record: Record) -> bool:
     """Continue a call if all of its inner tickets are settled, and say whether they were."""
-    if ready := await is_ready(state.ledger, record):
+    ready = await is_ready(state.ledger, record)
+    if ready and (await _share_denial(state, record)).result is None:
         await drive(_run_for(state, record, (), ()), ContinuedCall(record))
     return ready
 

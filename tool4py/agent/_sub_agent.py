@@ -25,6 +25,8 @@ from ._reply import Reply
 from ._session import Session
 from ._session_format import read_session
 
+_ENDED = "The agent that made it has ended."
+
 
 class SubAgentParam(ToolParam):
     task: str = param(description="What to do. The agent sees nothing else of this conversation.")
@@ -100,7 +102,8 @@ async def _denying_if_lost(session: Session) -> AsyncIterator[None]:
         if not isinstance(raised, GeneratorExit):
             with anyio.move_on_after(1, shield=True), contextlib.suppress(StoreError, TicketError):
                 for waiting in session.pending:
-                    await session.toolkit.deny(waiting.ticket, "The agent that made it has ended.")
+                    if waiting.kind != "outcome_unknown":  # Somebody must still look into that.
+                        await session.toolkit.deny(waiting.ticket, _ENDED)
         raise
 
 
