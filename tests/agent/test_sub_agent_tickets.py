@@ -270,3 +270,18 @@ async def test_nothing_starts_after_the_outer_denial_and_an_unknown_outcome_stay
     assert (denied.state, denied.decided_by, denied.reason, log) == ("denied", "bo", "Stop.", [])
     assert (await queue.get(first)).state == "outcome_unknown"
     assert "may have run" in (await toolkit.result(outer.ticket)).text
+
+
+async def test_the_inner_tickets_end_with_an_outer_one_that_nobody_was_given():
+    class Cancel(Hook):
+        async def after_call(self, call, result):
+            scope.cancel()
+            await anyio.lowlevel.checkpoint()
+
+    clerk = Agent(ScriptedModel(paying(1)), Toolkit([pay]))
+    chief = Agent(ScriptedModel(ToolCall("clerk", TASK)), Toolkit([clerk.as_tool("clerk")]))
+    toolkit = Toolkit([chief.as_tool()], context=[[]], hooks=[Cancel()])
+    with anyio.CancelScope() as scope:
+        await toolkit.call("agent", TASK)
+    tickets = await TicketQueue(toolkit).list(None)
+    assert [each.result and each.result.error.code for each in tickets] == ["cancelled"] * 3

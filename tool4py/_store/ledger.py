@@ -252,7 +252,16 @@ def _withdraw(store: "Store", records: Iterable[Record]) -> None:
             with contextlib.suppress(StoreError, TicketError):
                 stored = from_row(row_of(store, record.scope, record.ticket))
                 if stored.version == 0:
-                    _update(store, stored.cancel())
+                    _cancel(store, stored)
+
+
+def _cancel(store: "Store", record: Record) -> None:
+    """End a waiting call, and the inner calls that it waits for."""
+    is_open = record.state is RecordState.WAITING and record.kind != "outcome_unknown"
+    if is_open and _update(store, record.cancel()):
+        for ticket in record.inner_tickets:
+            with contextlib.suppress(TicketError):
+                _cancel(store, from_row(row_of(store, record.scope, ticket)))
 
 
 _ledgers: "weakref.WeakSet[Ledger]" = weakref.WeakSet()
