@@ -288,3 +288,13 @@ async def test_racing_edits_run_one_set_of_arguments(bank):
             tasks.start_soon(edit, amount)
     [winner] = bank.effects
     assert outcomes == {**dict.fromkeys(range(4)), winner: {"paid": winner}}
+
+
+async def test_a_null_that_the_caller_adds_makes_another_call():
+    @tool
+    def patch(changes: dict[str, str | None]) -> None: ...
+
+    toolkit = Toolkit([patch])
+    assert (await toolkit.call("patch", {"changes": {}}, key="k")).ok
+    result = await toolkit.call("patch", {"changes": {"owner": None}}, key="k")
+    assert result.error.code == "key_conflict"

@@ -10,7 +10,7 @@ from ..._errors import InvalidArguments, StoreError, TicketError, ToolError
 from ..._schema.values import equality_key
 from ..._store.records import Record, RecordState, digest
 from ..._tool.results import Failure, ToolResult, with_notice
-from .arguments import read
+from .arguments import read, visible
 from .before_hooks import apply_before_hooks
 from .claims import Claim, Lease, as_recorded, new_record, store_down
 from .completion import finish, report
@@ -87,8 +87,7 @@ async def refuse_unless_repeated(
 async def _join(run: Run, prepared: Prepared, new: Record, record: Record) -> Claim | ToolResult:
     """Wait for the call that has the key, and take it over if it may run again."""
     ledger = run.state.ledger
-    first = (record.edit or record).requested
-    is_equal = first == without_new_nulls(new.requested, new.requested, first)
+    is_equal = _is_equal(run, (record.edit or record).requested, new.requested)
     # A default such as a fresh UUID makes equal calls validate differently.
     if record.tool != new.tool or not (is_equal or _is_sent_again(run, record)):
         raise Refused(_CONFLICT)
@@ -105,6 +104,17 @@ async def _join(run: Run, prepared: Prepared, new: Record, record: Record) -> Cl
             check_approved(run, prepared, ApprovedArguments(record.requested, record.digest))
         if claimed := await ledger.update(record.claim(repeatable=run.entry.definition.repeatable)):
             return Lease(run, prepared, claimed)
+
+
+def _is_equal(run: Run, first: object, now: object) -> bool:
+    """Whether validated arguments are the same, but for fields that are new and null."""
+    if first == now:
+        return True
+    if first == without_new_nulls(now, now, first):
+        # A null that the caller has added, as to a dict, is not there when the first is read again.
+        with contextlib.suppress(Refused):
+            return bool(as_recorded(run, visible(run, read(run, first))) == now)
+    return False
 
 
 async def _wait_for(active: ActiveCall, record: Record) -> Record:
