@@ -3,6 +3,7 @@
 import json
 
 import anyio
+import attrs
 import pytest
 
 from tool4py import (
@@ -285,3 +286,20 @@ async def test_the_inner_tickets_end_with_an_outer_one_that_nobody_was_given():
         await toolkit.call("agent", TASK)
     tickets = await TicketQueue(toolkit).list(None)
     assert [each.result and each.result.error.code for each in tickets] == ["cancelled"] * 3
+
+
+@pytest.mark.parametrize("keeps_hook", [True, False])
+async def test_an_approved_call_is_continued_only_with_the_approved_arguments(keeps_hook):
+    class Narrow(Hook):
+        def before_call(self, call, params):
+            return attrs.evolve(params, task="Pay a little.")
+
+    clerk = Agent(ScriptedModel(paying(1), "Sent."), Toolkit([pay])).as_tool()
+    clerk.requires_approval = True
+    plain = Toolkit([clerk], context=[[]])
+    hooked = plain.fork(hooks=[Narrow()])
+    outer = (await hooked.call("agent", TASK)).suspension.ticket
+    [inner] = (await hooked.approve(outer)).suspension.data["tickets"]
+    await (hooked if keeps_hook else plain).approve(inner)
+    result = await plain.result(outer)
+    assert result.ok if keeps_hook else result.error.code == "stale_approval"

@@ -53,7 +53,8 @@ class Continuable(HasInnerCalls):
         """Go on with a call whose inner tickets are all settled. This runs once for each wait.
 
         Args:
-            params: The call's params, which have passed the hooks again.
+            params: The call's params, which have passed the hooks again. If the call was approved,
+                it is continued only with the approved arguments.
             data: The data of the `SuspendUntil`, made of JSON types, with secrets redacted.
 
         Returns:

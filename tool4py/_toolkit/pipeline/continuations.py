@@ -7,15 +7,18 @@ import attrs
 from ..._errors import StoreError, TicketError
 from ..._store.ledger import Ledger
 from ..._store.records import Record, RecordState
-from ..._tool.results import ToolResult, with_notice
+from ..._tool.results import Failure, ToolResult, with_notice
 from .claims import Claim, Lease
 from .completion import finish, report
-from .failures import error_result, is_temporary
+from .failures import Refused, error_result, is_temporary
 from .origins import Origin
-from .preparation import Prepared, prepare_decided, read_again
+from .preparation import ApprovedArguments, Prepared, check_approved, prepare_decided, read_again
 from .run import Run
 
 _PARTLY_DONE = "This call had started, and the calls that it made may have run. It cannot go on."
+_STALE_MIDWAY = Failure(
+    "stale_approval", "The call was not continued, as its arguments now differ from those approved."
+)
 
 
 async def is_ready(ledger: Ledger, record: Record) -> bool:
@@ -29,6 +32,18 @@ async def is_ready(ledger: Ledger, record: Record) -> bool:
     return True
 
 
+def check_still_approved(run: Run, prepared: Prepared, record: Record) -> None:
+    """Refuse to start or continue an approved call with other arguments than were approved."""
+    if record.approved_by is None:
+        return
+    try:
+        check_approved(run, prepared, ApprovedArguments(record.requested, record.digest))
+    except Refused as refusal:
+        if record.inner_tickets:
+            raise type(refusal)(_STALE_MIDWAY) from None
+        raise
+
+
 class ContinuedCall(Origin):
     """A call that is ready to go on. Of all who try to continue it, one does."""
 
@@ -38,7 +53,9 @@ class ContinuedCall(Origin):
         self._record = record
 
     async def prepare(self, run: Run) -> Prepared:
-        return await prepare_decided(run, read_again(run, self._record.requested))
+        prepared = await prepare_decided(run, read_again(run, self._record.requested))
+        check_still_approved(run, prepared, self._record)
+        return prepared
 
     async def claim(self, run: Run, prepared: Prepared) -> Claim | ToolResult:
         ledger, record = run.state.ledger, self._record

@@ -14,12 +14,12 @@ from .arguments import read, visible
 from .before_hooks import apply_before_hooks
 from .claims import Claim, Lease, as_recorded, new_record, store_down
 from .completion import finish, report
-from .continuations import is_ready
+from .continuations import check_still_approved, is_ready
 from .failures import Refused, error_result
 from .handover import issue
 from .inner_calls import current_result
 from .origins import Origin
-from .preparation import ApprovedArguments, Prepared, check_approved, prepare, without_new_nulls
+from .preparation import Prepared, prepare, without_new_nulls
 from .run import ActiveCall, Run
 
 _CONFLICT = Failure("key_conflict", "This key was already used for a different call.")
@@ -100,8 +100,7 @@ async def _join(run: Run, prepared: Prepared, new: Record, record: Record) -> Cl
         if not is_equal:
             requested = read(run, record.requested)
             prepared = Prepared(requested, await apply_before_hooks(run, requested), None)
-        if record.approved_by is not None and not record.inner_tickets:
-            check_approved(run, prepared, ApprovedArguments(record.requested, record.digest))
+        check_still_approved(run, prepared, record)
         if claimed := await ledger.update(record.claim(repeatable=run.entry.definition.repeatable)):
             return Lease(run, prepared, claimed)
 
