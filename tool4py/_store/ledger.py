@@ -195,9 +195,10 @@ def current(store: "Store", row: Row) -> Record:
 
 def catch_up(store: "Store") -> None:
     """Mark every record that has expired or lost its lease. No process does this by itself."""
-    store.expire()
-    for row in store.running_since(LEASE_SECONDS):
-        current(store, row)
+    if store.may_be_behind(LEASE_SECONDS):
+        store.expire()
+        for row in store.running_since(LEASE_SECONDS):
+            current(store, row)
 
 
 def _stamped(store: "Store", record: Record) -> Record:

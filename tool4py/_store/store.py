@@ -126,8 +126,21 @@ class Store:
 
     def running_since(self, age: float) -> list[Row]:
         """The running rows that have not changed for this many seconds."""
-        condition = f"state != 'done' AND state = 'running' AND {self._sql.changed} <= :now - :age"
-        return self._select(lambda _: condition, {"age": age})
+        return self._select(lambda _: self._is_stale, {"age": age})
+
+    def may_be_behind(self, age: float) -> bool:
+        """Whether `expire` or `running_since` may find a row. It takes one query for both."""
+        sql = (
+            "SELECT (SELECT min(expires) FROM tool4py_calls WHERE expires IS NOT NULL) <= :now "
+            f"OR EXISTS (SELECT 1 FROM tool4py_calls WHERE {self._is_stale})"
+        )
+        return self.database.run(
+            lambda db: db.format == 1 or bool(db.query(sql, {"age": age})[0][0])
+        )
+
+    @property
+    def _is_stale(self) -> str:
+        return f"state != 'done' AND state = 'running' AND {self._sql.changed} <= :now - :age"
 
     def tickets(
         self, wanted: Selection, after: int | None, limit: int, backwards: bool
