@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import jiter
 
 from .._tool.results import ToolCall, ToolResult, register_echo
 from .._tool.serialization import make_converter, register_format
@@ -55,9 +56,9 @@ def to_row(record: Record) -> Row:
 
 
 def from_row(row: Row) -> Record:
-    audit = json.loads(row.audit) if row.audit else {}
-    stored = json.loads(row.body) | audit | {name: getattr(row, name) for name in _COLUMNS}
-    stored["scope"] = json.loads(row.scope)
+    audit = _parse(row.audit) if row.audit else {}
+    stored = _parse(row.body) | audit | {name: getattr(row, name) for name in _COLUMNS}
+    stored["scope"] = _parse(row.scope)
     if stored["result"]:
         stored["result"]["call"] = stored["call"]
     record = _converter().structure(stored, Record)
@@ -70,9 +71,16 @@ def from_row(row: Row) -> Record:
 
 def index_of(state: str, body: str) -> tuple[str, str] | None:
     """The status and the tool of a row of format 1, if it is a ticket's."""
-    stored = json.loads(body)
+    stored = _parse(body)
     status = status_of(RecordState(state), stored["kind"], stored["settled_by"] is not None)
     return (status, json.dumps(stored["tool"])) if status else None
+
+
+def _parse(text: str) -> Any:
+    try:
+        return jiter.from_json(text.encode())
+    except ValueError:  # It is quicker, but refuses a lone surrogate and very deep nesting.
+        return json.loads(text)
 
 
 def _write_result(result: ToolResult) -> dict[str, Any]:
@@ -83,12 +91,16 @@ def _write_result(result: ToolResult) -> dict[str, Any]:
     return written
 
 
+def _read_time(at: float | None, _: object) -> datetime | None:
+    return None if at is None else datetime.fromtimestamp(at, UTC)
+
+
 @functools.cache
 def _converter() -> "Converter":
     converter = make_converter()
     converter.register_structure_hook(str | None, lambda text, _: text)
     converter.register_unstructure_hook(datetime, datetime.timestamp)
-    converter.register_structure_hook(datetime, lambda at, _: datetime.fromtimestamp(at, UTC))
+    converter.register_structure_hook(datetime | None, _read_time)
     call_keys = {"name": "name", "arguments": "arguments", "id": "id", "key": "key"}
     register_format(converter, ToolCall, call_keys)
     register_echo(converter)
