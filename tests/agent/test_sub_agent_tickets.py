@@ -129,6 +129,9 @@ async def test_the_callers_own_tool_of_that_name_is_never_run():
     toolkit = Toolkit([other, scoped], scope="ana")
     await toolkit.call("agent", TASK)
     [inner] = await TicketQueue(toolkit).list(scope_prefix="ana")
+    (without := toolkit.fork()).remove("agent")
+    with pytest.raises(DefinitionError, match="agent"):
+        await without.approve(inner.ticket)
     assert ((await toolkit.approve(inner.ticket, context=[[]])).text, log) == ("Paid 7.", [7])
 
 
@@ -153,7 +156,7 @@ async def test_a_denial_by_a_toolkit_without_the_tools_is_picked_up_later(store)
     outer = await office.delegate()
     [inner] = await office.queue.list()
     bare = Toolkit(store=store, scope="ana")
-    with pytest.raises(DefinitionError, match="pay"):
+    with pytest.raises(DefinitionError, match="clerk"):
         await bare.approve(inner.ticket)
     await bare.deny(inner.ticket)
     assert (await office.toolkit().result(outer)).text == "Denied."
@@ -191,6 +194,14 @@ async def test_a_host_that_goes_on_by_hand_is_not_overtaken(store, shared):
     assert [each.ticket for each in await office.queue.list()] == [outer.ticket]
     await session.toolkit.resume(outer.ticket, (await inner.resume()).text)
     assert ((await session.resume()).text, len(office.model.requests)) == ("Done.", 2)
+
+
+async def test_a_sub_agent_that_names_the_same_store_can_settle_its_tickets_alone(store):
+    office = Office(store, paying(1))
+    outer = await office.delegate(inner_store=store)
+    [inner] = await office.queue.list()
+    assert (await Toolkit([pay], store=store, scope="ana", context=[[]]).approve(inner.ticket)).ok
+    assert [each.ticket for each in await office.queue.list()] == [outer]
 
 
 async def test_a_sub_agent_with_a_store_of_its_own_keeps_its_tickets_there(tmp_path):

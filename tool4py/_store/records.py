@@ -95,6 +95,7 @@ class Record:
         ttl: The seconds that it may wait, until the store's clock makes `expires_at` of them.
         route: The names of the tools through which it was called, the outermost first.
         parent: The ticket of the call to the last of those.
+        in_own_store: Whether the inner toolkit that made it names this store itself.
         inner_tickets: The tickets that it waits for, to be continued when they are settled.
         unknown: What a later release has stored with it.
     """
@@ -123,6 +124,7 @@ class Record:
     edit: Edit | None = None
     route: Sequence[str] = ()
     parent: str | None = None
+    in_own_store: bool = False
     inner_tickets: Sequence[str] = ()
     unknown: Mapping[str, Any] = attrs.Factory(dict)
 

@@ -81,7 +81,9 @@ def _on_route(state: State, record: Record) -> State:
     route = tuple(record.route)
     if state.nesting or not route:
         return state
-    depth = next((n for n, name in enumerate(route) if continuable(state, name)), len(route))
+    # Otherwise this is a caller that has lost the tool, and a tool of the same name is another.
+    innermost = len(route) if record.in_own_store else 0
+    depth = next((n for n, name in enumerate(route) if continuable(state, name)), innermost)
     return nested(state, state, route[:depth], record.parent) if depth else state
 
 
