@@ -91,7 +91,7 @@ async def test_the_tool_is_offered_for_one_message_only():
 async def test_an_invalid_answer_is_refused_like_a_call():
     session, model, _ = start(answer("1"), answer(2), toolkit=Toolkit(repair=False))
     assert (await session.send("go", output=Triage)).output == Triage(priority=2)
-    assert "priority: expected an integer" in model.requests[1].messages[-1]["content"]
+    assert "Use an integer" in model.requests[1].messages[-1]["content"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 
 import anyio
+import attrs
 import pytest
 
 from tool4py import (
@@ -244,3 +245,61 @@ async def test_a_cancelled_sub_agent_leaves_no_ticket():
         assert len(await toolkit.pending()) == 1
         tasks.cancel_scope.cancel()
     assert await toolkit.pending() == []
+
+
+async def test_nothing_starts_after_the_outer_denial_and_an_unknown_outcome_stays(store):
+    started = anyio.Event()
+
+    @tool(requires_approval=True)
+    async def hang() -> None:
+        started.set()
+        await anyio.sleep_forever()
+
+    clerk = Agent(ScriptedModel([ToolCall("hang"), paying(2)]), Toolkit([hang, pay]))
+    toolkit = Toolkit([clerk.as_tool()], store=store, context=[log := []])
+    queue, outer = TicketQueue(toolkit), (await toolkit.call("agent", TASK)).suspension
+    first, second = outer.data["tickets"]
+    async with anyio.create_task_group() as denying, anyio.create_task_group() as approving:
+        approving.start_soon(toolkit.approve, first)
+        await started.wait()
+        denying.start_soon(lambda: toolkit.deny(outer.ticket, "Stop.", by="bo"))
+        while (await queue.get(outer.ticket)).state != "denied":
+            await anyio.sleep(0.01)
+        await toolkit.approve(second, by="cy")
+        approving.cancel_scope.cancel()
+    denied = await queue.get(second)
+    assert (denied.state, denied.decided_by, denied.reason, log) == ("denied", "bo", "Stop.", [])
+    assert (await queue.get(first)).state == "outcome_unknown"
+    assert "may have run" in (await toolkit.result(outer.ticket)).text
+
+
+async def test_the_inner_tickets_end_with_an_outer_one_that_nobody_was_given():
+    class Cancel(Hook):
+        async def after_call(self, call, result):
+            scope.cancel()
+            await anyio.lowlevel.checkpoint()
+
+    clerk = Agent(ScriptedModel(paying(1)), Toolkit([pay]))
+    chief = Agent(ScriptedModel(ToolCall("clerk", TASK)), Toolkit([clerk.as_tool("clerk")]))
+    toolkit = Toolkit([chief.as_tool()], context=[[]], hooks=[Cancel()])
+    with anyio.CancelScope() as scope:
+        await toolkit.call("agent", TASK)
+    tickets = await TicketQueue(toolkit).list(None)
+    assert [each.result and each.result.error.code for each in tickets] == ["cancelled"] * 3
+
+
+@pytest.mark.parametrize("keeps_hook", [True, False])
+async def test_an_approved_call_is_continued_only_with_the_approved_arguments(keeps_hook):
+    class Narrow(Hook):
+        def before_call(self, call, params):
+            return attrs.evolve(params, task="Pay a little.")
+
+    clerk = Agent(ScriptedModel(paying(1), "Sent."), Toolkit([pay])).as_tool()
+    clerk.requires_approval = True
+    plain = Toolkit([clerk], context=[[]])
+    hooked = plain.fork(hooks=[Narrow()])
+    outer = (await hooked.call("agent", TASK)).suspension.ticket
+    [inner] = (await hooked.approve(outer)).suspension.data["tickets"]
+    await (hooked if keeps_hook else plain).approve(inner)
+    result = await plain.result(outer)
+    assert result.ok if keeps_hook else result.error.code == "stale_approval"

@@ -267,7 +267,10 @@ def test_field_may_be_the_default():
 
     toolkit = Toolkit([refund])
     assert toolkit.sync.call("refund", {"amount": 5}).data == [5, []]
-    assert "amount: expected more than 0" in toolkit.sync.call("refund", {"amount": -500}).text
+    assert (
+        "amount: -500 is not allowed. Use more than 0"
+        in toolkit.sync.call("refund", {"amount": -500}).text
+    )
     with pytest.raises(DefinitionError, match=r"Annotated\[T, Field"):
         json_schema(dataclasses.make_dataclass("Data", [("x", int, Field(1))]))
 

@@ -296,7 +296,10 @@ def test_a_hooks_edit_is_validated_and_converts_nothing_twice(in_place, approval
     result = toolkit.sync.call("take", {"cents": 5})
     assert (toolkit.sync.approve(result.suspension.ticket) if approval else result).ok
     assert (received[0].cents, received[0].limit) == (500, 8)
-    assert "limit: expected at most 10" in toolkit.sync.call("take", {"cents": 5, "limit": 9}).text
+    assert (
+        "limit: 12 is not allowed. Use at most 10"
+        in toolkit.sync.call("take", {"cents": 5, "limit": 9}).text
+    )
 
 
 def test_a_retry_gets_the_model_as_it_was():

@@ -149,7 +149,7 @@ def test_a_schema_tools_handler_gets_the_validated_dict():
     schema = {"properties": {"n": {"type": "integer"}, "x": {"type": "number", "default": "bad"}}}
     result = call(SchemaTool("raw", "", schema, repr), '{"n": 3.0, "x": 3.0, "open": 1.50}')
     assert result.text == "{'n': 3, 'x': 3.0, 'open': 1.5}"
-    assert "expected an object" in call(SchemaTool("raw", "", schema, repr), "[4]").text
+    assert "Use an object" in call(SchemaTool("raw", "", schema, repr), "[4]").text
 
 
 @dataclasses.dataclass

@@ -77,6 +77,7 @@ def repair(
         return Candidate(value)  # No repair changes a number that is of the right type.
     root = expected(validator.schema, [validator.schema.root])
     repairer = _Repairer(validator, names, nulls_only, aliased)
+    errors = None if aliased else errors  # A restored name changes the paths.
     try:
         with validator:
             candidate = repairer.repair_invalid(root, value, (), True, _faults_of(errors or ()))
@@ -276,6 +277,11 @@ class _Repairer:
     def _items(
         self, alternative: Alternative, items: list[Any], path: Path, faults: _Faults
     ) -> Candidate:
+        if aliased := self._aliased:
+            items = [
+                aliased.restore(alternative.item(n).nodes, v, (*path, n))
+                for n, v in enumerate(items)
+            ]
         whole, failures = Candidate(items.copy(), []), 0
         for position in sorted(faults) if faults else range(len(items)):
             wanted, item = alternative.item(position), items[position]
@@ -295,6 +301,11 @@ class _Repairer:
         if renamed:
             members = {renamed.get(key, key): member for key, member in members.items()}
             faults = _UNKNOWN
+        if aliased := self._aliased:
+            members = {
+                k: aliased.restore(alternative.member(k).nodes, v, (*path, k))
+                for k, v in members.items()
+            }
         whole, failures = Candidate(members.copy(), []), 0
         for key, member in members.items():
             if faults and key not in faults:
@@ -313,13 +324,6 @@ class _Repairer:
         self, wanted: Expected, value: Any, path: Path, faults: _Faults, optional: bool
     ) -> Candidate:
         """Repair a member or an item that is not valid."""
-        if (
-            self._aliased
-            and (restored := self._aliased.restore(wanted.nodes, value, path)) is not value
-        ):
-            if wanted.accepts(restored):
-                return Candidate(restored, valid=True)
-            value, faults = restored, _UNKNOWN
         if value is None:  # It has no other repair, however many branches the field has.
             candidate = Candidate(None)
         else:

@@ -195,9 +195,10 @@ def current(store: "Store", row: Row) -> Record:
 
 def catch_up(store: "Store") -> None:
     """Mark every record that has expired or lost its lease. No process does this by itself."""
-    store.expire()
-    for row in store.running_since(LEASE_SECONDS):
-        current(store, row)
+    if store.may_be_behind(LEASE_SECONDS):
+        store.expire()
+        for row in store.running_since(LEASE_SECONDS):
+            current(store, row)
 
 
 def _stamped(store: "Store", record: Record) -> Record:
@@ -252,7 +253,16 @@ def _withdraw(store: "Store", records: Iterable[Record]) -> None:
             with contextlib.suppress(StoreError, TicketError):
                 stored = from_row(row_of(store, record.scope, record.ticket))
                 if stored.version == 0:
-                    _update(store, stored.cancel())
+                    _cancel(store, stored)
+
+
+def _cancel(store: "Store", record: Record) -> None:
+    """End a waiting call, and the inner calls that it waits for."""
+    is_open = record.state is RecordState.WAITING and record.kind != "outcome_unknown"
+    if is_open and _update(store, record.cancel()):
+        for ticket in record.inner_tickets:
+            with contextlib.suppress(TicketError):
+                _cancel(store, from_row(row_of(store, record.scope, ticket)))
 
 
 _ledgers: "weakref.WeakSet[Ledger]" = weakref.WeakSet()
