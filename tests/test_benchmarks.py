@@ -2,9 +2,11 @@
 
 import pytest
 
+from benchmarks import queue_pages
 from benchmarks.peers import bad_input
 from benchmarks.peers.libraries import ON_TRIO
 from benchmarks.peers.workloads import FLAT, NESTED, OURS
+from tool4py import TicketQueue
 
 
 @pytest.mark.parametrize("kind", ["def", "async"])
@@ -17,3 +19,10 @@ def test_the_manual_gives_our_outcomes_on_bad_input(root):
     page = (root / "docs/performance.md").read_text("utf-8")
     for name, case in bad_input._CASES.items():
         assert f"| {name} | {bad_input._outcome(ON_TRIO, *case)} |" in page
+
+
+def test_the_queue_can_read_and_select_the_copied_tickets(store):
+    tickets = queue_pages.fill(store, 50)
+    listed = TicketQueue(store).sync.list(None)
+    assert [each.ticket for each in listed] == tickets
+    assert TicketQueue(store).sync.list(None, scope_prefix=listed[0].scope)[0] == listed[0]
