@@ -12,7 +12,8 @@ from tool4py import Toolkit, tool
 def double(n: int) -> int: ...
 
 Toolkit([double]).schemas("mcp")
-print(*{"trio", "asyncio", "anyio", "jsonschema", "yaml", "sqlite3", "cattrs"} & set(sys.modules))
+heavy = {"trio", "asyncio", "anyio", "jsonschema", "yaml", "sqlite3", "cattrs", "orjson"}
+print(*heavy & set(sys.modules))
 """
 
 

@@ -9,6 +9,7 @@ import attrs
 
 from .._errors import Problem
 from .._params.dumping import dump, register_dumper
+from .._params.plain_data import write_plain
 from .._params.result_dumping import dump_result, register_result_dumper
 from .._params.unwritable import located
 from .content import Audio, Block, File, Image, Text
@@ -274,6 +275,8 @@ def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolR
     if type(value) is str:
         text = value if value.isascii() else _encodable(value)
         return ToolResult(call, "ok", text, text, repairs)
+    if plain := write_plain(value):
+        return ToolResult(call, "ok", *plain, repairs)
     if isinstance(value, ToolResult):
         return attrs.evolve(value, call=call, repairs=repairs)
     items = value if isinstance(value, list | tuple) else (value,)
@@ -341,6 +344,8 @@ def _as_block(item: object, position: int) -> Block:
 
 
 def _as_text(data: object) -> str:
+    if plain := write_plain(data):
+        return plain[0]
     return _encodable(data if isinstance(data, str) else _encode(data))
 
 
