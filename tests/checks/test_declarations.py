@@ -105,5 +105,5 @@ def test_a_declaration_that_is_not_honoured_fails(check, monkeypatch):
         self.warnings = (sentence,) if cls.__qualname__ == "act" else ()
 
     monkeypatch.setattr(TypedContract, "__init__", warn)
-    code, [found] = check("declaration", "int")
+    code, [found] = check("declaration", "Annotated[int, param(converter=abs)]")
     assert (code, found["tool"], found["message"]) == (1, "act", sentence)

@@ -12,8 +12,9 @@ from .fields import (
     combined_converter,
     combined_validator,
     declarations,
-    extras_of,
+    foreign_extras,
     injected,
+    is_own_declaration,
     param,
     spec_of,
     unshared,
@@ -29,7 +30,6 @@ DESCRIPTIONS = "__tool4py_descriptions__"
 """The class attribute that describes, by name, the fields that nothing else describes."""
 VALIDATED_LATER = "__tool4py_validated_later__"
 """The class attribute that says that pydantic's ``validate_call`` will validate the fields."""
-_Declaration = type(attrs.field())
 _GENERATED = ("__init__", "__attrs_init__", "__repr__", "__eq__", "__ne__", "__hash__")
 
 
@@ -103,7 +103,7 @@ def _define(cls: type, added: Sequence[Any] = ()) -> None:
     setattr(cls, SCOPE, scope)
     _check_no_field_is_lost(cls)
     # In `date: date = param()` the name is bound first, so the annotation is the declaration.
-    shadows = {id(v): name for name, v in vars(cls).items() if isinstance(v, _Declaration)}
+    shadows = {id(v): name for name, v in vars(cls).items() if is_own_declaration(v)}
 
     def transform(cls: type, fields: list[Any]) -> list[Any]:
         completed, all_defined = [], True
@@ -157,11 +157,11 @@ def _check_no_field_is_lost(cls: type) -> None:
             raise DefinitionError(
                 f"{cls.__qualname__}.{field.name} replaces an inherited field; annotate it again"
             )
-    for base in cls.__mro__[1:]:
-        declares = any(isinstance(value, _Declaration) for value in vars(base).values())
-        if "__attrs_attrs__" not in vars(base) and (
-            declares or "__dataclass_fields__" in vars(base)
-        ):
+    for base in cls.__mro__[1:-1]:
+        if "__attrs_attrs__" in vars(base):
+            continue
+        declares = any(map(is_own_declaration, vars(base).values()))
+        if declares or "__dataclass_fields__" in vars(base):
             raise DefinitionError(
                 f"{cls.__qualname__} cannot inherit the fields of {base.__qualname__}; "
                 f"make {base.__qualname__} a subclass of ToolParam too"
@@ -172,7 +172,7 @@ def _is_shadowed(field: Any) -> bool:
     """Whether a field's own name hid its type, as in ``date: Optional[date] = None``."""
     if field.type is type(None) and field.default is None:
         return True
-    return any(isinstance(part, _Declaration) for part in get_args(field.type)[:1])
+    return any(map(is_own_declaration, get_args(field.type)[:1]))
 
 
 def _check_name(cls: type, field: Any) -> None:
@@ -210,7 +210,7 @@ def _complete(cls: type, field: Any, hint: Any) -> Any:
         validators += filter(None, [combined_validator(inner)])
         converters[:0] = filter(None, [combined_converter(inner)])
     description = vars(cls).get(DESCRIPTIONS, {}).get(field.name)
-    if extras := [*extras_of(hint), *spec.extras]:
+    if extras := foreign_extras(hint, spec):
         metadata = read_metadata(extras)
         description = metadata.description or description
         default = metadata.default if default is attrs.NOTHING else default

@@ -18,6 +18,7 @@ from .._schema.values import first_repeat, is_multiple
 from .composites import UnionShape, is_null, unwrap
 from .dumping import dump
 from .shapes import Check, Choice, DictShape, ListShape, Mismatch, Refined, Shape
+from .text_bounds import bounds_keyword
 
 
 class DeclarationError(Exception):
@@ -134,7 +135,10 @@ def _bound(shape: Shape, rule: str, limit: Any) -> Shape | None:
 
     assert isinstance(shape, Refined)
     bounds = [*shape.bounds, f"Must be {requirement}."]
-    return attrs.evolve(shape, bounds=bounds, validators=[*shape.validators, validate])
+    keywords = {**shape.keywords, **bounds_keyword(shape.schema, [(wording, dump(limit))])}
+    return attrs.evolve(
+        shape, keywords=keywords, bounds=bounds, validators=[*shape.validators, validate]
+    )
 
 
 def _size(shape: Shape, rule: str, limit: Any) -> Shape | None:

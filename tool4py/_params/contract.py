@@ -1,23 +1,27 @@
 """A parameter class, compiled: its schema, its decoder, and the fields that the host fills."""
 
+import contextlib
 import functools
 import sys
 import warnings
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any, get_origin
 
 import attrs
 
 from .._arguments.decoding import Hidden
 from .._errors import DefinitionError, InvalidArguments
+from .._schema.values import Schema
 from .compiler import Compiler
 from .constraints import reparsed
-from .copying import copy_params, with_attributes
+from .copying import Records, copy_params, with_attributes
+from .deferred import DeferredClass
 from .dumping import dump
 from .libraries import is_model
 from .refusals import REFUSALS, problems_of
 from .shapes import Mismatch
 from .structs import Field, fields_of, is_record, is_typed_dict
+from .text_bounds import bounds_as_keywords
 
 if TYPE_CHECKING:
     from .._schema.compiled import CompiledSchema
@@ -32,21 +36,31 @@ class TypedContract:
     """
 
     def __init__(self, cls: Any, presets: Container[str]) -> None:
+        self._hint = cls
         self.cls = get_origin(cls) or cls
-        self.fields = fields_of(cls)
+        self.fields: Sequence[Field] = fields_of(cls)
         self.hidden = [f for f in self.fields if f.spec.hidden or f.name in presets]
         compiler = Compiler()
         self._root = self._compile(compiler, cls)
-        self._records = compiler.records
+        self._records: Records = compiler.records
         self.schema = compiler.finish(self._root)
         self.warnings = tuple(compiler.warnings)
         for warning in self.warnings:
             warnings.warn(warning, stacklevel=callers_level())
-        self.runs_user_code: bool = self._root.runs_user_code
 
     def _compile(self, compiler: Compiler, hint: Any) -> Any:
         hidden_names = {field.name for field in self.hidden}
         return compiler.record(hint, [f for f in self.fields if f.name not in hidden_names])
+
+    def schema_with_bounds(self) -> Schema:
+        """The schema, with a private keyword for the bounds that it can state only in words."""
+        with bounds_as_keywords():
+            compiler = Compiler()
+            return compiler.finish(self._compile(compiler, self._hint))
+
+    @functools.cached_property
+    def runs_user_code(self) -> bool:
+        return bool(self._root.runs_user_code)
 
     @functools.cached_property
     def compiled(self) -> "CompiledSchema":
@@ -129,6 +143,37 @@ class _ModelContract(TypedContract):
         return value
 
 
+class _StandIn:
+    """Takes the place of a class that is not yet made."""
+
+
+class _DeferredContract(TypedContract):
+    """The contract of a class that is made only when the first call is decoded."""
+
+    def __init__(self, deferred: DeferredClass, fields: Sequence[Field]) -> None:
+        self._deferred = deferred
+        self._hint = _StandIn
+        self.fields = fields
+        self.hidden = []
+        compiler = Compiler()
+        self._shape = self._compile(compiler, _StandIn)
+        self._nested_records = compiler.records
+        self.schema = compiler.finish(self._shape)
+        self.warnings = tuple(compiler.warnings)
+
+    @functools.cached_property
+    def cls(self) -> Any:
+        return self._deferred.get()
+
+    @functools.cached_property
+    def _root(self) -> Any:
+        return attrs.evolve(self._shape, cls=self.cls)
+
+    @functools.cached_property
+    def _records(self) -> Records:  # type: ignore[override]
+        return {**self._nested_records, self.cls: self._nested_records[_StandIn]}
+
+
 def callers_level() -> int:
     """The `stacklevel` of the nearest frame that is outside this library."""
     level, frame = 1, sys._getframe(1)  # noqa: SLF001
@@ -151,5 +196,18 @@ def contract_of(cls: Any, presets: frozenset[str] = frozenset()) -> TypedContrac
     return _compiled(cls, presets)
 
 
+@functools.lru_cache(maxsize=2048)
+def deferred_contract(deferred: DeferredClass) -> TypedContract:
+    """Compile a parameter class that has no presets, if possible without making it."""
+    # An error or a warning names the class, so it is left to the contract of the real one.
+    if deferred.fields is not None:
+        with contextlib.suppress(DefinitionError):
+            contract = _DeferredContract(deferred, deferred.fields)
+            if not contract.warnings:
+                return contract
+    return contract_of(deferred.get())
+
+
 def clear_contract_cache() -> None:
+    deferred_contract.cache_clear()
     _compiled.cache_clear()

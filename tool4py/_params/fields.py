@@ -20,6 +20,7 @@ Rule = tuple[str, Any]
 """The name of a rule, such as ``ge``, and its setting."""
 
 SPEC = "tool4py"
+_Declaration = type(attrs.field())
 
 
 class _ParamOptions(TypedDict, total=False):
@@ -74,6 +75,8 @@ class Spec:
 
     def over(self, other: "Spec") -> "Spec":
         """This declaration, with what it leaves unset taken from another."""
+        if self is NO_SPEC or other is NO_SPEC:
+            return other if self is NO_SPEC else self
         given = {
             name: value
             for name, value in attrs.asdict(self, recurse=False).items()
@@ -316,6 +319,11 @@ def combined_converter(spec: Spec) -> _Converter | None:
     return convert if spec.converters else None
 
 
+def is_own_declaration(value: object) -> bool:
+    """Whether `param`, `injected` or ``attrs.field`` made it."""
+    return isinstance(value, _Declaration)
+
+
 def spec_of(declaration: object) -> Spec | None:
     """The spec in what `param` or `injected` returned, or in an attrs attribute."""
     metadata = getattr(declaration, "metadata", None)
@@ -325,12 +333,19 @@ def spec_of(declaration: object) -> Spec | None:
 def extras_of(hint: Any) -> list[Any]:
     """The metadata that ``Annotated`` puts on the whole of a field, the innermost first."""
     extras: list[Any] = []
+    if type(hint) is type:
+        return extras
     if get_origin(hint) is Annotated:
         hint, *extras = get_args(hint)
     if is_union(hint):
         members = [member for member in get_args(hint) if member is not type(None)]
         return extras_of(members[0]) + extras if len(members) == 1 else extras
     return extras
+
+
+def foreign_extras(hint: Any, spec: Spec) -> list[Any]:
+    """Other libraries' metadata about the whole of a field, in its type or after its ``=``."""
+    return [extra for extra in (*extras_of(hint), *spec.extras) if not is_own_declaration(extra)]
 
 
 def declarations(hint: Any) -> list[Any]:

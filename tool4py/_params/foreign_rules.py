@@ -6,7 +6,6 @@ may be there for the other library's sake.
 
 import contextlib
 import functools
-import zoneinfo
 from collections.abc import Callable, Iterable, Sized
 from datetime import datetime, time, tzinfo
 from typing import Any
@@ -129,6 +128,8 @@ def _timezone(shape: Shape, rule: str, zone: Any) -> Shape | None:
         return attrs.evolve(shape, inner=local, keywords=keywords, checks=())
     if zone is ...:
         return shape
+    import zoneinfo  # It is slow to import, and few fields name a zone.
+
     try:
         known = zone if isinstance(zone, tzinfo) else zoneinfo.ZoneInfo(zone)
     except (KeyError, ValueError, TypeError):

@@ -98,13 +98,18 @@ class Scope:
 
 def _is_evaluated(annotation: object) -> bool:
     """Whether it is sure to hold no text. Asking `typing` takes twenty times as long."""
+    if type(annotation) is type:
+        return True
     origin = get_origin(annotation)
     if origin is None:
         return isinstance(annotation, type)
+    if origin is typing.Literal:
+        return True
+    if origin is typing.Annotated:
+        return _is_evaluated(get_args(annotation)[0])
     if getattr(annotation, "__unpacked__", False):
         return False  # `*tuple[int]` passes for a tuple until `typing` respells it.
-    parts = get_args(annotation)[:1] if origin is typing.Annotated else get_args(annotation)
-    return origin is typing.Literal or all(map(_is_evaluated, parts))
+    return all(map(_is_evaluated, get_args(annotation)))
 
 
 class _Undefined:
@@ -188,9 +193,10 @@ def allows_none(annotation: Any) -> bool:
 
 def without_final(annotation: Any) -> Any:
     """An annotation without ``Final``, which is about the attribute and not about its value."""
-    if get_origin(annotation) is typing.Final:
+    origin = get_origin(annotation)
+    if origin is typing.Final:
         return get_args(annotation)[0]
-    if get_origin(annotation) is typing.Annotated:
+    if origin is typing.Annotated:
         inner, *extras = get_args(annotation)
         if get_origin(inner) is typing.Final:
             return typing.Annotated[(get_args(inner)[0], *extras)]
@@ -209,6 +215,8 @@ def substitute(annotation: Any, variables: TypeMap) -> Any:
 def type_arguments(annotation: Any) -> dict[Any, TypeMap]:
     """For a class such as ``Page[int]``, and each of its bases, what its variables stand for."""
     cls = get_origin(annotation) or annotation
+    if cls is annotation and not hasattr(cls, "__orig_bases__"):
+        return {base: {} for base in cls.__mro__}  # Nothing that it derives from is generic.
     own = dict(zip(getattr(cls, "__parameters__", ()), get_args(annotation), strict=False))
     found: dict[Any, TypeMap] = {cls: own}
     for base in vars(cls).get("__orig_bases__", cls.__bases__):

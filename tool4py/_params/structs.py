@@ -9,7 +9,7 @@ import attrs
 
 from .._errors import DefinitionError
 from .base import ToolParam
-from .fields import NO_SPEC, Rule, Spec, declarations, declared_spec, extras_of, spec_of
+from .fields import NO_SPEC, Rule, Spec, declarations, declared_spec, foreign_extras, spec_of
 from .hints import (
     Scope,
     annotations_of,
@@ -154,7 +154,7 @@ def _declares(cls: type, name: str) -> bool:
 
 def _with_metadata(spec: Spec, hint: Any, has_default: bool) -> Spec:
     """Add what other libraries' metadata says about the field, as opposed to its value."""
-    if not (extras := [*extras_of(hint), *spec.extras]):
+    if not (extras := foreign_extras(hint, spec)):
         return spec
     metadata = read_metadata(extras)
     warnings = []

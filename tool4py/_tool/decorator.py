@@ -40,8 +40,8 @@ class FunctionTool(Tool[Any], Generic[_Args, _R]):
         "_original",
         "_positional",
         "bound_secrets",
+        "deferred_class",
         "function",
-        "params_class",
         "scope",
         "unbound",
     )
@@ -74,7 +74,7 @@ class FunctionTool(Tool[Any], Generic[_Args, _R]):
         self.description = self.description if description is None else description
 
         self.bound_secrets = [value for parameter, value in bound if self._is_secret(parameter)]
-        self.params_class = params_class(self, parameters, described, self.scope)
+        self.deferred_class = params_class(self, parameters, described, self.scope)
         if self.scope.evaluate_partially(signature.return_annotation, object)[1]:
             self.scope.release_frames([signature.return_annotation])
 
@@ -108,6 +108,11 @@ class FunctionTool(Tool[Any], Generic[_Args, _R]):
     def _is_secret(self, parameter: inspect.Parameter) -> bool:
         hint, _ = self.scope.evaluate_partially(parameter.annotation, object)
         return declared_spec(hint, spec_of(parameter.default) or NO_SPEC).secret
+
+    @property
+    def params_class(self) -> type:
+        """The class of the object that `execute` takes, with a field for each parameter."""
+        return self.deferred_class.get()
 
     @property
     def __tool4py_function__(self) -> Callable[..., Any]:

@@ -11,11 +11,9 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
-import attrs
-
 from .._arguments.decoding import Contract, RawContract
 from .._errors import DefinitionError
-from .._params.contract import callers_level, contract_of
+from .._params.contract import TypedContract, callers_level, contract_of, deferred_contract
 from .._params.fields import ABSENT
 from .._params.hints import (
     Scope,
@@ -45,13 +43,13 @@ _GENERATORS = (
 )
 
 
-@attrs.frozen
 class ToolKind:
     """What the library asks of a tool. These answers are for a subclass of `Tool`."""
 
     name: ClassVar[Literal["class", "function", "schema"]] = "class"
 
-    tool: Tool[Any]
+    def __init__(self, tool: Tool[Any]) -> None:
+        self.tool = tool
 
     def label(self, name: str) -> str:
         """How an error message refers to the tool, which was added under this name."""
@@ -113,12 +111,14 @@ class ToolKind:
 
     def contract(self, presets: frozenset[str], label: str) -> Contract:
         """Compile the parameters, with the fields in `presets` hidden."""
+        return self._typed_contract(presets)
+
+    def _typed_contract(self, presets: frozenset[str]) -> TypedContract:
         return contract_of(self.params_class, presets)
 
     def hidden_fields(self, presets: Mapping[str, object], name: str) -> HiddenFields:
         """Check the presets, and list what else the host must give."""
-        contract = contract_of(self.params_class, frozenset(presets))
-        return typed_hidden_fields(contract, presets, name)
+        return typed_hidden_fields(self._typed_contract(frozenset(presets)), presets, name)
 
     def preset_names(self) -> dict[str, str]:
         """The names that a preset may use, and the field that each one means."""
@@ -182,7 +182,6 @@ class ToolKind:
         return getattr(self.tool, "__orig_class__", type(self.tool))
 
 
-@attrs.frozen
 class _FunctionKind(ToolKind):
     name = "function"
 
@@ -218,15 +217,20 @@ class _FunctionKind(ToolKind):
         if self.tool.unbound:
             raise DefinitionError(f"{label} is a method; add the object that it belongs to")
 
+    def _typed_contract(self, presets: frozenset[str]) -> TypedContract:
+        if presets:
+            return contract_of(self.params_class, presets)
+        return deferred_contract(self.tool.deferred_class)
+
     def hidden_fields(self, presets: Mapping[str, object], name: str) -> HiddenFields:
         hidden = ToolKind.hidden_fields(self, presets, name)
-        return attrs.evolve(hidden, secrets=[*hidden.secrets, *self.tool.bound_secrets])
+        secrets = [*hidden.secrets, *self.tool.bound_secrets]
+        return HiddenFields(hidden.presets, hidden.dependencies, secrets)
 
     def _annotation_scope(self, owner: type) -> Scope:
         return self.tool.scope
 
 
-@attrs.frozen
 class _SchemaKind(ToolKind):
     name = "schema"
 

@@ -1,6 +1,6 @@
 """The schema of an argument that pydantic decodes, written as the compiler writes its own."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from datetime import time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -18,6 +18,7 @@ from ..constraints import DeclarationError
 from ..dumping import dump
 from ..fields import spec_of
 from ..leaves import LEAVES
+from ..text_bounds import bounds_keyword
 from . import declared_parts, holds_secret_type, is_base_model, is_pydantic_dataclass
 from .metadata import has_flags, is_unknown_to_pydantic, read_metadata
 from .pydantic_fields import accepted_keys, field_infos, key_of
@@ -162,21 +163,21 @@ class SchemaWriter(GenerateJsonSchema):
             for setting, what in [("max_digits", "digits"), ("decimal_places", "decimal places")]
             if schema.get(setting) is not None
         ]
-        return _with_notes(LEAVES[Decimal].schema, [*_bounds(schema), *notes])
+        return _with_notes(_with_bounds(LEAVES[Decimal].schema, schema), notes)
 
     def date_schema(self, schema: Any) -> Schema:
-        return _with_notes({"type": "string", "format": "date"}, _bounds(schema))
+        return _with_bounds({"type": "string", "format": "date"}, schema)
 
     def datetime_schema(self, schema: Any) -> Schema:
         is_naive = schema.get("tz_constraint") == "naive"
         form = {"pattern": formats.LOCAL_DATE_TIME} if is_naive else {"format": "date-time"}
-        return _with_notes({"type": "string", **form}, _bounds(schema))
+        return _with_bounds({"type": "string", **form}, schema)
 
     def time_schema(self, schema: Any) -> Schema:
-        return _with_notes(LEAVES[time].schema, _bounds(schema))
+        return _with_bounds(LEAVES[time].schema, schema)
 
     def timedelta_schema(self, schema: Any) -> Schema:
-        return _with_notes(LEAVES[timedelta].schema, _bounds(schema))
+        return _with_bounds(LEAVES[timedelta].schema, schema)
 
     def default_schema(self, schema: Any) -> Schema:
         if spec_of(schema.get("default")):
@@ -187,13 +188,17 @@ class SchemaWriter(GenerateJsonSchema):
         return written
 
 
-def _bounds(schema: Any) -> Iterator[str]:
-    """The bounds on a value that is text in JSON, which JSON Schema cannot state."""
-    for rule, wording in _BOUNDS.items():
-        if schema.get(rule) is not None:
-            yield f"Must be {wording} {dump(schema[rule])}."
+def _with_bounds(node: Schema, schema: Any) -> Schema:
+    """Note the bounds on a value that is text in JSON, which JSON Schema cannot state."""
+    bounds = [
+        (wording, str(dump(schema[rule])))
+        for rule, wording in _BOUNDS.items()
+        if schema.get(rule) is not None
+    ]
+    notes = [f"Must be {wording} {limit}." for wording, limit in bounds]
     if "now_op" in schema:
-        yield f"Must be in the {schema['now_op']}."
+        notes.append(f"Must be in the {schema['now_op']}.")
+    return _with_notes({**node, **bounds_keyword(node, bounds)}, notes)
 
 
 def _with_notes(node: Schema, notes: Any) -> Schema:
