@@ -19,6 +19,9 @@ them are private, and each imports only from those before it:
 on the public names alone.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from ._bundle import bundle_skill
 from ._dialects import Dialect, read_calls, write_results
 from ._dialects.streams import assemble
@@ -36,8 +39,6 @@ from ._params.base import ToolParam
 from ._params.fields import injected, param
 from ._params.functions import dump_params, json_schema, parse_params, register_type, validate
 from ._skills.loading import load_skill, load_skills
-from ._store.history import TicketEvent
-from ._store.queue import Ticket
 from ._tool.content import Audio, File, Image, Text
 from ._tool.decorator import tool
 from ._tool.results import Failure, Suspension, ToolCall, ToolResult
@@ -47,8 +48,28 @@ from ._toolkit.batches import Turn
 from ._toolkit.hooks import Hook
 from ._toolkit.inspection import Preview, ToolInfo
 from ._toolkit.progress import Emitter, Progress
-from ._toolkit.queue import TicketQueue
 from ._toolkit.toolkit import Toolkit
+
+if TYPE_CHECKING:
+    from ._store.history import TicketEvent
+    from ._store.queue import Ticket
+    from ._toolkit.queue import TicketQueue
+else:
+    # Few programs need these, so each is imported at its first use.
+    _LAZY = {
+        "Ticket": "._store.queue",
+        "TicketEvent": "._store.history",
+        "TicketQueue": "._toolkit.queue",
+    }
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+    def __dir__():
+        return [*globals(), *_LAZY]
+
 
 __version__ = "0.1.0"
 

@@ -1,6 +1,10 @@
+import docstring_parser
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tool4py import Toolkit, injected, tool
+from tool4py._tool.docstrings import _plain_entries
 
 ENTRIES = {
     "google": "Args:\n    order (str): Which\n        order.\n    user: Who asks.\n    old: Gone.",
@@ -78,3 +82,22 @@ def test_remarks_among_the_entries_are_kept(docstring, after):
 )
 def test_what_cannot_be_read_as_entries_stays_whole(docstring):
     assert read(docstring) == (docstring, None)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["    ", "    ", "    ", "        ", "  ", ""]),
+            st.sampled_from(["a: ", "b: ", "Args: ", "a (int): ", "a:", ""]),
+            st.text("ab :(.)", max_size=6),
+        ).map("".join),
+        max_size=4,
+    )
+)
+def test_plain_entries_are_read_as_docstring_parser_reads_them(lines):
+    entries = ["    first: text", *lines]
+    if plain := _plain_entries(entries):
+        text = "\n".join(["", "Args:", *entries])
+        parsed = docstring_parser.parse(text, docstring_parser.DocstringStyle.GOOGLE).params
+        assert plain == {p.arg_name: " ".join((p.description or "").split()) for p in parsed}

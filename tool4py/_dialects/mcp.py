@@ -9,7 +9,6 @@ from .._tool.content import Audio, Block, Image, Text
 from .._tool.image_headers import image_type, is_wrong_label
 from .._tool.results import ToolCall, ToolResult
 from .accessors import as_call, get
-from .media import encoded, name_of, text_of
 from .provider import Json, ProviderTool
 
 NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
@@ -81,6 +80,8 @@ def _write_result(result: ToolResult) -> Json:
 def _write_block(block: Block) -> Json:
     if isinstance(block, Text):
         return {"type": "text", "text": block.text}
+    from .media import encoded, name_of, text_of  # Slow to import, and most results are text.
+
     if isinstance(block, Image | Audio):
         kind = "image" if isinstance(block, Image) else "audio"
         return {"type": kind, "data": encoded(block), "mimeType": block.media_type}

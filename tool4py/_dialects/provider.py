@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Protocol
-
-import attrs
+from typing import Any, NamedTuple, Protocol
 
 from .._schema.values import Schema
 from .._tool.content import Block
@@ -14,8 +12,7 @@ from .._tool.results import ToolCall, ToolResult
 Json = dict[str, Any]
 
 
-@attrs.frozen
-class ProviderTool:
+class ProviderTool(NamedTuple):
     """A tool with the name and the schema that one provider takes."""
 
     definition: Definition

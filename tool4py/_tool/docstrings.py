@@ -1,14 +1,13 @@
 """A function's docstring, split into the tool's description and those of its parameters.
 
-This module finds the lines that are parameter entries, and `docstring_parser` reads them. Every
-other line stays in the description as it was written.
+This module finds the lines that are parameter entries, and `docstring_parser` reads all but the
+plainest. Every other line stays in the description as it was written.
 """
 
 import inspect
 import re
-from collections.abc import Collection, Iterator
-
-import attrs
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 _TITLES = "Args|Arguments|Parameters|Params"
 _MORE_TITLES = f"(Keyword|Other) ({_TITLES})|Kwargs"
@@ -29,8 +28,7 @@ _CAPITALISED_WORD = re.compile(r"\W*[A-Z]([a-z]+|[A-Z]+)\W*")
 _ADMONITION = re.compile(r"\.\. |[A-Z]\w+:(\s|$)")
 
 
-@attrs.frozen
-class _Section:
+class _Section(NamedTuple):
     """Some lines that hold parameter entries.
 
     Attributes:
@@ -43,7 +41,7 @@ class _Section:
     end: int
     style: str
     entries: list[str]
-    prose: list[str] = attrs.field(factory=list)
+    prose: Sequence[str] = ()
 
 
 def read_docstring(text: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
@@ -65,7 +63,7 @@ def read_docstring(text: str, names: Collection[str]) -> tuple[str, dict[str, st
             index += 1
         else:
             described |= found
-            parts += [section.prose, []]
+            parts += [list(section.prose), []]
             index = section.end
     return _joined(parts), described
 
@@ -147,7 +145,9 @@ def _names(line: str, known: set[str]) -> bool:
 
 def _parse(section: _Section) -> dict[str, str] | None:
     """The descriptions in a section's entries, or `None` if they cannot be read."""
-    import docstring_parser
+    if section.style == "GOOGLE" and (plain := _plain_entries(section.entries[1:])):
+        return plain
+    import docstring_parser  # It is slow to import.
 
     style = docstring_parser.DocstringStyle[section.style]
     try:
@@ -156,6 +156,18 @@ def _parse(section: _Section) -> dict[str, str] | None:
     except docstring_parser.ParseError:
         return None
     return {p.arg_name: " ".join((p.description or "").split()) for p in parsed.params}
+
+
+def _plain_entries(lines: list[str]) -> dict[str, str] | None:
+    """The descriptions in Google entries, if each entry is simply ``name: text``."""
+    described = {}
+    for block in _blocks(lines):
+        name, colon, text = block[0].partition(": ")
+        is_aligned = 0 < _indent(name) == _indent(lines[0])
+        if not (colon and is_aligned and name.lstrip(" ").isidentifier()):
+            return None
+        described[name.strip()] = " ".join(" ".join([text, *block[1:]]).split())
+    return described
 
 
 def _joined(parts: list[list[str]]) -> str:

@@ -2,27 +2,14 @@
 
 `canonical` removes the differences between drafts, `aliased` replaces forbidden names, and `root`
 makes the root a single object. `plain` or `strict` then applies the provider's table from `rules`,
-and `strict_limits` checks the size of a strict result.
+and `strict_limits` checks the size of a strict result. `request` takes those steps in turn.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import Any
-
-import attrs
-
-from ..._schema.canonical import canonical
-from .aliased import aliased_schema
-from .plain import plain_schema
-from .root import object_root
-from .rules import RULES
-from .strict import strict_schema
-from .strict_limits import check_limits
-from .unsupported import Inexpressible
+from typing import Any, NamedTuple
 
 
-@attrs.frozen
-class AdaptedSchema:
+class AdaptedSchema(NamedTuple):
     """A tool's schema for one provider.
 
     Attributes:
@@ -42,22 +29,6 @@ def adapt(schemas: Sequence[dict[str, Any]], dialect: str, strict: bool) -> list
     """
     if dialect == "mcp":
         return [AdaptedSchema({**schema, "type": "object"}, False) for schema in schemas]
-    rules = RULES[dialect]
-    used: Counter[str] = Counter()
-    adapted = []
-    for source in map(canonical, schemas):
-        schema = aliased_schema(source) if rules.aliases else source
-        reasons: tuple[str, ...] = ()
-        if strict and rules.strict:
-            try:
-                strict_form = strict_schema(schema, rules.strict)
-                used = check_limits(strict_form, rules.strict, used)
-            except Inexpressible as error:
-                reasons = error.args
-            else:
-                adapted.append(AdaptedSchema(strict_form, True))
-                continue
-        adapted.append(
-            AdaptedSchema(plain_schema(object_root(schema), rules.plain), False, reasons)
-        )
-    return adapted
+    from .request import rewritten  # Slow to import, and an MCP server never needs it.
+
+    return [AdaptedSchema(*each) for each in rewritten(schemas, dialect, strict)]
