@@ -8,11 +8,13 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from tool4py import Toolkit, param, tool, validate
+from tool4py import param, tool, validate
 from tool4py._checks.cases import SchemaVersion
 from tool4py._checks.changes import compare_schemas
 from tool4py._checks.inclusion import gaps
+from tool4py._checks.signatures import signatures
 from tool4py._schema.nodes import children
+from tool4py._tool.definition import define
 
 INT, TEXT, NULL = {"type": "integer"}, {"type": "string"}, {"type": "null"}
 
@@ -98,7 +100,7 @@ def test_bounds_in_descriptions_are_compared(wrap, low, high):
             """Do it."""
 
         f.__annotations__["x"] = wrap(type(low))
-        return Toolkit([tool(f)]).schemas("mcp")[0]["inputSchema"]
+        return signatures([define(tool(f), "f")])["f"].schema
 
     for narrow, wide in [
         ({"ge": high}, {"ge": low}),

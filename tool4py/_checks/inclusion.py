@@ -4,6 +4,7 @@ Each rule of the new schema must follow from the rules of the old. What cannot b
 follow is a gap, so there may be a gap too many but never one too few.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
@@ -11,11 +12,13 @@ from typing import Any
 import attrs
 
 from .._arguments.wording import show
-from .._schema.nodes import NEVER, children, item_nodes, member_nodes, rebuilt, without
+from .._params.text_bounds import BOUNDS
+from .._schema.nodes import NEVER, children, item_nodes, member_nodes, rebuilt
 from .._schema.references import resolve_local
 from .._schema.values import Schema, equality_key, is_multiple
-from .cases import BOUNDS, Case, SchemaVersion, allows
+from .cases import Case, SchemaVersion, allows
 from .prose_constraints import implies
+from .unions import UnionIndex
 
 _OBJECT: Schema = {"type": ["object"]}
 _STRING: Schema = {"type": ["string"]}
@@ -37,6 +40,9 @@ _OPAQUE = {
 }
 _UNEVALUATED = {"object": "unevaluatedProperties", "array": "unevaluatedItems"}
 _MAX_GAPS = 200
+# How many branches of a union are tried for a case, and how many are searched for the best message.
+_MAX_TRIED = 16
+_MAX_EXPLAINED = 4
 
 
 @attrs.frozen
@@ -86,6 +92,7 @@ class _InclusionProof:
         self._new = new
         self._held: dict[Hashable, None] = {}
         self._failed: dict[Hashable, list[Gap]] = {}
+        self._unions: dict[int, UnionIndex] = {}
 
     def _assuming(self, claim: Hashable, prove: Callable[[], list[Gap]]) -> list[Gap]:
         """Prove a claim once. It holds while it is being proved, which ends a recursion."""
@@ -107,17 +114,21 @@ class _InclusionProof:
             lambda: [gap for case in self._old.cases(olds) for gap in self._case_gaps(case, new)],
         )
 
-    def _same(self, old: Schema, new: Schema) -> bool:
-        return not self._assuming(
-            (id(old), id(new)), lambda: [] if self._equal(old, new) else [_unproven("")]
-        )
+    def _same(self, old: Schema, new: Schema, only: tuple[str, ...] = ()) -> bool:
+        """Whether two nodes say the same, whatever the order and the definitions' names.
 
-    def _equal(self, old: Schema, new: Schema) -> bool:
-        """Whether two nodes say the same, whatever the order and the definitions' names."""
-        old, new = without(old, "$defs"), without(new, "$defs")
-        return old.keys() == new.keys() and all(
-            self._settings_equal(k, old[k], new[k]) for k in old
-        )
+        Args:
+            only: The keywords to compare, if not all of them.
+        """
+        keywords = [key for key in only or old | new if key != "$defs"]
+        if any((key in old) != (key in new) for key in keywords):
+            return False
+
+        def prove() -> list[Gap]:
+            same = all(self._settings_equal(k, old[k], new[k]) for k in keywords if k in old)
+            return [] if same else [_unproven("")]
+
+        return not self._assuming((id(old), id(new), only), prove)
 
     def _settings_equal(self, keyword: str, old: Any, new: Any) -> bool:
         if keyword == "$ref":
@@ -127,28 +138,27 @@ class _InclusionProof:
         if keyword in ("enum", "required"):
             return set(map(equality_key, old)) == set(map(equality_key, new))
         if keyword in ("allOf", "anyOf", "oneOf"):
-            left = list(new)
-            for branch in old:
-                position = next(
-                    (n for n, other in enumerate(left) if self._same(branch, other)), None
-                )
-                if position is None:
-                    return False
-                del left[position]
-            return not left
+            return self._branches_equal(old, new)
         if rebuilt({keyword: old}, lambda _: {}) != rebuilt({keyword: new}, lambda _: {}):
             return False
         if keyword in ("properties", "patternProperties", "dependentSchemas"):
             return all(self._same(old[key], new[key]) for key in old)
         return all(map(self._same, children({keyword: old}), children({keyword: new})))
 
+    def _branches_equal(self, olds: list[Schema], news: list[Schema]) -> bool:
+        if len(olds) != len(news):
+            return False
+        taken: set[int] = set()
+        for old in olds:
+            twins = (new for new in self._index(news).twins(old, self._old) if id(new) not in taken)
+            if (twin := next((new for new in twins if self._same(old, new)), None)) is None:
+                return False
+            taken.add(id(twin))
+        return True
+
     def _had_same(self, case: Case, new: Schema, *keywords: str) -> bool:
         """Whether an old node has just the same settings for some keywords."""
-        wanted = {key: new[key] for key in keywords if key in new}
-        return any(
-            self._equal({key: old[key] for key in keywords if key in old}, wanted)
-            for old in case.nodes
-        )
+        return any(self._same(old, new, keywords) for old in case.nodes)
 
     def _case_gaps(self, case: Case, new: Schema) -> list[Gap]:
         if any(self._same(old, new) for old in case.nodes):
@@ -196,14 +206,31 @@ class _InclusionProof:
             yield _unproven(_UNEVALUATED[case.kind])
 
     def _union(self, case: Case, branches: list[Schema], keyword: str) -> list[Gap]:
-        near = [branch for branch in branches if not self._is_disjoint(case, branch)]
+        index = self._index(branches)
+        twins = ((old, new) for old in case.nodes for new in index.twins(old, self._old))
+        if keyword == "anyOf" and any(itertools.starmap(self._same, twins)):
+            return []
+        candidates = index.candidates(case, self._old)
+        overlapping = (branch for branch in candidates if not self._is_disjoint(case, branch))
+        near = list(itertools.islice(overlapping, _MAX_EXPLAINED))
         if not near:
             return min(
-                (self._case_gaps(case, branch) for branch in branches),
+                (self._case_gaps(case, each) for each in index.all_branches(case)[:_MAX_EXPLAINED]),
                 key=lambda found: (_refused(_NOUNS[case.kind]) in found, len(found)),
             )
-        best = min((self._case_gaps(case, branch) for branch in near), key=len)
+        promising = (
+            branch
+            for branch in candidates[:_MAX_TRIED]
+            if case.kind != "object" or case.required.issuperset(branch.get("required", ()))
+        )
+        fits = any(not self._case_gaps(case, branch) for branch in promising)
+        best = [] if fits else min((self._case_gaps(case, branch) for branch in near), key=len)
         return best or ([_unproven(keyword)] if keyword == "oneOf" and len(near) > 1 else [])
+
+    def _index(self, branches: list[Schema]) -> UnionIndex:
+        if id(branches) not in self._unions:
+            self._unions[id(branches)] = UnionIndex(self._new, branches)
+        return self._unions[id(branches)]
 
     def _is_disjoint(self, case: Case, new: Schema) -> bool:
         """Whether it is certain that no value of the case satisfies the node."""

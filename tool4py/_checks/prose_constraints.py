@@ -1,18 +1,24 @@
-"""The rules that a schema states in a description, because no keyword can express them."""
+"""The rules that a saved schema states in a description, for want of a keyword.
+
+Only a saved schema is read in this way. A live tool knows which rules it enforces.
+"""
 
 import contextlib
 import json
 import operator
 import re
+from collections.abc import Mapping
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from .._params.text_bounds import BOUNDS, Bound
 from .._schema import formats
-from .._schema.nodes import ASSERTIONS, rebuilt
+from .._schema.nodes import ASSERTIONS, children, rebuilt
 from .._schema.values import Schema, is_multiple
 
-Bound = tuple[str, str]
+Enforced = Mapping[str, set[Bound]]
+"""For each description, the bounds that really hold where it stands."""
 
 _BOUND = re.compile(
     r"Must be (at least|more than|at most|less than|a multiple of) ([-\dP]\S*)\.(?!\S)"
@@ -30,13 +36,6 @@ _IMPLICATIONS: dict[tuple[str, str], Any] = {
     ("at most", "less than"): operator.lt,
     ("a multiple of", "a multiple of"): is_multiple,
 }
-
-
-def bounds_of(node: Schema) -> list[Bound]:
-    """The bounds on a decimal, date, time or duration, such as ``("at least", "0.5")``."""
-    if node.get("format") not in _ORDERED and node.get("pattern") not in _ORDERED:
-        return []
-    return sorted(set(_BOUND.findall(node.get("description", ""))))
 
 
 def implies(old: Bound, new: Bound) -> bool:
@@ -59,9 +58,38 @@ def _limit(text: str) -> object:
     return time.fromisoformat(text) if text[2:3] == ":" else datetime.fromisoformat(text)
 
 
-def restore_keywords(node: Schema) -> Schema:
-    """A dialect's schema, with the keywords put back that it described as ``(minimum: 1)``."""
-    node = rebuilt(node, restore_keywords)
+def bounds_by_description(schema: Schema) -> Enforced:
+    """Each description in a live tool's schema, with the bounds that are enforced beside it."""
+    found: dict[str, set[Bound]] = {}
+    pending = [schema]
+    while pending:
+        node = pending.pop()
+        pending += children(node)
+        if text := node.get("description", "").rstrip():
+            found.setdefault(text, set()).update(map(tuple, node.get(BOUNDS, ())))
+    return found
+
+
+def restore_rules(node: Schema, enforced: Enforced, has_keywords: bool) -> Schema:
+    """A saved schema, with the rules that were written into its descriptions put back.
+
+    Args:
+        enforced: The descriptions that need no guess, since a live tool has them too.
+        has_keywords: Whether its dialect describes the keywords it lacks, as ``(minimum: 1)``.
+    """
+    node = rebuilt(node, lambda child: restore_rules(child, enforced, has_keywords))
+    node.pop(BOUNDS, None)
+    if has_keywords and node.get("description", "").rstrip() not in enforced:
+        node = _with_keywords(node)
+    if node.get("format") not in _ORDERED and node.get("pattern") not in _ORDERED:
+        return node
+    text = node.get("description", "")
+    stated = set(_BOUND.findall(text))
+    bounds = stated & enforced.get(text.rstrip(), stated)
+    return {**node, BOUNDS: list(map(list, sorted(bounds)))} if bounds else node
+
+
+def _with_keywords(node: Schema) -> Schema:
     text = node.get("description", "")
     if not text.endswith(")"):
         return node

@@ -9,7 +9,7 @@ import attrs
 
 from .._checks.changes import Signature, compare
 from .._checks.findings import Finding, review, review_context, review_for, token_cost
-from .._checks.signatures import Saved, read_saved, signatures, written_like
+from .._checks.signatures import Saved, read_saved, saved_signatures, signatures, written_like
 from .._dialects import DIALECTS
 from .._errors import DefinitionError
 from .._tool.definition import Definition
@@ -87,7 +87,10 @@ def _signatures(
     side: Toolkit | Saved, other: Toolkit | Saved, is_new: bool
 ) -> dict[str, Signature]:
     if isinstance(side, Saved):
-        return side.tools
+        if isinstance(other, Saved):
+            return saved_signatures(side, [], {})
+        listed, unlisted = _listed_and_unlisted(other)
+        return saved_signatures(side, listed + unlisted, aliases_of(other))
     if isinstance(other, Toolkit):
         return signatures(_added_tools(side))
     # A file has only the listed tools, so one that it lacks was not thereby removed.
