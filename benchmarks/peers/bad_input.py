@@ -1,8 +1,9 @@
 """What each library does with the same faulty calls to ``pay(to, amount, copies=1, tags=None)``."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from .libraries import PEERS, TOOL4PY, Library
+from .libraries import TOOL4PY, Library
 
 _MEANT = {"to": "Ana", "amount": 1250, "copies": 1, "tags": None}
 _GOOD = '{"to": "Ana", "amount": 1250}'
@@ -39,8 +40,8 @@ def _outcome(library: Library, text: str, meant: dict[str, Any] | None) -> str:
     return "refused"
 
 
-def outcomes() -> dict[str, dict[str, str]]:
-    libraries = [TOOL4PY, *PEERS]
+def outcomes(peers: Sequence[Library]) -> dict[str, dict[str, str]]:
+    libraries = [TOOL4PY, *peers]
     return {
         name: {each.name: _outcome(each, *case) for each in libraries}
         for name, case in _CASES.items()

@@ -42,8 +42,22 @@ class Library:
 async def _tool4py(functions: Sequence[Function]) -> Call:
     from tool4py import Toolkit, tool
 
-    toolkit, name = Toolkit(map(tool, functions)), functions[0].__name__
-    toolkit.schemas("mcp")
+    return _through(Toolkit(map(tool, functions)))
+
+
+async def _tool4py_raw(functions: Sequence[Function]) -> Call:
+    """Tools that have the schemas of these async functions, as those of an MCP server would."""
+    from tool4py import SchemaTool, Toolkit, tool
+
+    async def handle(arguments: dict[str, Any]) -> str:
+        return "ok"
+
+    listed = Toolkit(map(tool, functions)).schemas("mcp")
+    return _through(Toolkit(SchemaTool(t["name"], "", t["inputSchema"], handle) for t in listed))
+
+
+def _through(toolkit: Any) -> Call:
+    name = toolkit.schemas("mcp")[0]["name"]
 
     async def call(text: str) -> str:
         return (await toolkit.call(name, text, call_id="1")).text
@@ -176,6 +190,7 @@ TOOL4PY = Library(
     OURS,
 )
 ON_TRIO = attrs.evolve(TOOL4PY, name="tool4py on trio", on_trio=True)
+RAW = attrs.evolve(TOOL4PY, name="tool4py, raw schema", load=_tool4py_raw)
 PEERS = [
     Library(
         "pydantic-ai",

@@ -2,21 +2,23 @@
 
 import functools
 import gc
+import json
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import anyio
 
-from .libraries import ON_TRIO, PEERS, TOOL4PY, Call, Library
+from tool4py import SchemaTool, Toolkit
+
+from .libraries import ON_TRIO, RAW, TOOL4PY, Call, Library
 from .workloads import FLAT, NESTED
 
 _K = TypeVar("_K")
 Table = dict[str, dict[str, float]]
 """For each measure, each library's figure. Less is better."""
-
-_LIBRARIES = [TOOL4PY, ON_TRIO, *PEERS]
 
 
 def best_of(rounds: int, trials: Mapping[_K, Callable[[], float]]) -> dict[_K, float]:
@@ -42,23 +44,65 @@ def _trial(library: Library, call: Call, text: str, valid: bool = True) -> Calla
     return functools.partial(library.run, _microseconds, call, text, count)
 
 
-def calls() -> Table:
-    cases = {
-        "Flat, async": ("flat", "async", FLAT, True),
-        "Nested, async": ("nested", "async", NESTED, True),
-        "Flat, `def`": ("flat", "def", FLAT, True),
-        "Nested, `def`": ("nested", "def", NESTED, True),
-        "Flat, async, returning 50 records": ("listing", "async", FLAT, True),
-        "Flat, refused": ("flat", "async", FLAT.replace("3", "99"), False),
-        "Nested, refused": ("nested", "async", NESTED.replace(": 20", ": 0"), False),
-    }
+_CASES = {
+    "Flat, async": ("flat", "async", FLAT, True),
+    "Nested, async": ("nested", "async", NESTED, True),
+    "Flat, `def`": ("flat", "def", FLAT, True),
+    "Nested, `def`": ("nested", "def", NESTED, True),
+    "Flat, async, returning 50 records": ("listing", "async", FLAT, True),
+    "Flat, refused": ("flat", "async", FLAT.replace("3", "99"), False),
+    "Nested, refused": ("nested", "async", NESTED.replace(": 20", ": 0"), False),
+}
+
+
+def _times(libraries: Sequence[Library], *cases: str) -> Table:
     trials = {
         (case, each.name): _trial(each, each.caller(getattr(each.declaring, shape)(kind)), *rest)
-        for case, (shape, kind, *rest) in cases.items()
-        for each in _LIBRARIES
+        for case, (shape, kind, *rest) in _CASES.items()
+        if case in cases
+        for each in libraries
     }
     best = best_of(60, trials)
-    return {f"{case}, µs": {e.name: best[case, e.name] for e in _LIBRARIES} for case in cases}
+    return {f"{case}, µs": {e.name: best[case, e.name] for e in libraries} for case in cases}
+
+
+def calls(peers: Sequence[Library]) -> Table:
+    cases = ("Flat, async", "Nested, async", "Flat, `def`", "Nested, `def`")
+    return _times([TOOL4PY, ON_TRIO, *peers], *cases)
+
+
+def results(peers: Sequence[Library]) -> Table:
+    return _times([TOOL4PY, ON_TRIO, *peers], "Flat, async, returning 50 records")
+
+
+def refusals(peers: Sequence[Library]) -> Table:
+    return _times([TOOL4PY, ON_TRIO, *peers], "Flat, refused", "Nested, refused")
+
+
+def raw_calls() -> Table:
+    """Valid calls to a typed tool, and to a `SchemaTool` that has the same schema."""
+    return _times([TOOL4PY, RAW], "Flat, async", "Nested, async")
+
+
+def adding_raw_tools(corpus: Path) -> float:
+    """The milliseconds of CPU to make and add 1,000 real tools: the MCP servers', then BFCL's."""
+    lines = [
+        line
+        for name in ("mcp-tools.jsonl", "bfcl-tools.jsonl")
+        for line in (corpus / name).read_bytes().splitlines()
+    ]
+
+    def add() -> float:
+        rows = list(map(json.loads, lines[:1000]))
+        gc.collect()
+        started = time.process_time()
+        Toolkit(
+            SchemaTool(f"tool_{n}", row["description"], row["parameters"], len)
+            for n, row in enumerate(rows)
+        )
+        return (time.process_time() - started) * 1e3
+
+    return best_of(3, {"adding": add})["adding"]
 
 
 def _define(library: Library) -> float:
@@ -80,18 +124,19 @@ async def _at_once(call: Call) -> float:
     return (time.perf_counter() - started) * 1e3
 
 
-def scale() -> Table:
-    defining = {each.name: functools.partial(_define, each) for each in _LIBRARIES}
-    sleeping = {
+def defining(peers: Sequence[Library]) -> Table:
+    trials = {each.name: functools.partial(_define, each) for each in [TOOL4PY, ON_TRIO, *peers]}
+    return {"Define and list 1,000 tools, ms": best_of(3, trials)}
+
+
+def concurrency(peers: Sequence[Library]) -> Table:
+    trials = {
         each.name: functools.partial(
             each.run, _at_once, each.caller(each.declaring.flat("sleeping"))
         )
-        for each in _LIBRARIES
+        for each in [TOOL4PY, ON_TRIO, *peers]
     }
-    return {
-        "Define and list 1,000 tools, ms": best_of(3, defining),
-        "1,000 calls at once of 50 ms, ms": best_of(7, sleeping),
-    }
+    return {"1,000 calls at once of 50 ms, ms": best_of(7, trials)}
 
 
 def growth() -> float:
