@@ -1,10 +1,12 @@
 """Our own column of the comparison. The peers are not installed for the tests."""
 
+import json
+
 import pytest
 
-from benchmarks import queue_pages
+from benchmarks import queue_pages, retries
 from benchmarks.peers import bad_input
-from benchmarks.peers.libraries import ON_TRIO
+from benchmarks.peers.libraries import ON_TRIO, RAW
 from benchmarks.peers.workloads import FLAT, NESTED, OURS
 from tool4py import TicketQueue
 
@@ -26,3 +28,18 @@ def test_the_queue_can_read_and_select_the_copied_tickets(store):
     listed = TicketQueue(store).sync.list(None)
     assert [each.ticket for each in listed] == tickets
     assert TicketQueue(store).sync.list(None, scope_prefix=listed[0].scope)[0] == listed[0]
+
+
+def test_the_raw_workloads_are_checked_calls():
+    nested = RAW.caller(OURS.nested("async"))
+    assert RAW.run(nested, NESTED) == "ok"
+    assert "quantity" in RAW.run(nested, NESTED.replace(": 20", ": 0"))
+
+
+def test_a_retry_is_judged_valid_and_right_apart():
+    fields = {"city": {"type": "string"}, "days": {"type": "integer", "default": 1}}
+    tool = {"name": "f", "parameters": {"properties": fields}}
+    case = retries.Case({"reference": {"city": "Oslo", "days": 1}}, tool, "", {})
+    sent = [{"city": "Oslo"}, {"city": "Bergen"}, {"city": "Oslo", "days": "1"}]
+    assert [retries.judge(case, json.dumps(each)) for each in sent] == ["right", "valid", "invalid"]
+    assert retries.judge(case, None) == "no call"
