@@ -25,7 +25,7 @@ from tool4py import SchemaTool, Toolkit, validate
 Json = dict[str, Any]
 
 _SEED = 0
-_MAX_TOKENS = 160
+_MAX_TOKENS = 100
 _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "null": None}
 
 
@@ -121,7 +121,8 @@ def _retry(case: Case, arm: str, url: str, model: str) -> Json:
                 "role": "assistant",
                 "tool_calls": [{"id": "1", "type": "function", "function": call}],
             },
-            {"role": "tool", "tool_call_id": "1", "content": case.errors[arm]},
+            # After a tool's message, the small model's template asks it for a sentence.
+            {"role": "user", "content": case.errors[arm]},
         ],
     }
     request = urllib.request.Request(
@@ -161,7 +162,8 @@ def main() -> None:
     options = parser.parse_args()
     if not (corpus := os.environ.get("TOOL4PY_CORPUS")):
         parser.error("set TOOL4PY_CORPUS to the folder that holds model-calls.jsonl")
-    chosen = cases(Path(corpus))[: options.cases]
+    # A server reuses its work on a tool's schema while the cases for that tool follow each other.
+    chosen = sorted(cases(Path(corpus))[: options.cases], key=lambda case: json.dumps(case.tool))
     counts = {arm: Counter[str]() for arm in _ARMS}
     for case in chosen:
         for arm, count in counts.items():
