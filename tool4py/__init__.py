@@ -44,11 +44,11 @@ from ._tool.decorator import tool
 from ._tool.results import Failure, Suspension, ToolCall, ToolResult
 from ._tool.skill import Skill
 from ._tool.tool import SchemaTool, Tool
-from ._toolkit.batches import Turn
 from ._toolkit.hooks import Hook
 from ._toolkit.inspection import Preview, ToolInfo
 from ._toolkit.progress import Emitter, Progress
 from ._toolkit.toolkit import Toolkit
+from ._toolkit.turns import Turn
 
 if TYPE_CHECKING:
     from ._store.history import TicketEvent

@@ -17,6 +17,7 @@ from .._tool.tool import Tool
 from .._toolkit.hooks import resolved
 from .._toolkit.internals import options_of, set_backend
 from .._toolkit.queue import TicketQueue
+from .._toolkit.state import LazyLedger
 from .._toolkit.toolkit import Toolkit, state_of
 from .targets import (
     NoSuchModule,
@@ -193,7 +194,7 @@ def _toolkit_used_by(function: Callable[..., object]) -> Toolkit:
 
 
 def _on_ledger(toolkit: Toolkit, ledger: Ledger) -> Toolkit:
-    fork: Toolkit = state_of(toolkit).fork(own_ledger=ledger).toolkit
+    fork: Toolkit = state_of(toolkit).fork(store=LazyLedger.of(ledger)).toolkit
     return fork
 
 

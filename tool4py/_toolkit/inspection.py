@@ -6,14 +6,8 @@ from typing import Any
 import attrs
 
 from .._params.dumping import dump
-from .._tool.hidden import Layers
-from .._tool.results import Failure, ToolCall
+from .._tool.results import Failure
 from .._tool.tool import Tool
-from .hooks import Hooks
-from .pipeline.arguments import visible
-from .pipeline.failures import error_result, is_failure
-from .pipeline.preparation import prepare
-from .pipeline.run import ActiveCall, Run
 from .registry import Entry
 from .state import State
 
@@ -74,33 +68,6 @@ def describe(state: State, entry: Entry) -> ToolInfo:
         deferred=entry.deferred,
         tool=renamed(definition.tool, definition.name),
     )
-
-
-async def preview(state: State, call: ToolCall, context: Layers) -> Preview:
-    """Take a call through its first stage alone, with no hooks."""
-    entry = state.lookup(call.name)
-    if entry is None or not state.is_active(entry):
-        return _refusal(ActiveCall(state, call, Hooks()), state.unavailable(call.name))
-    run = Run(state, call, Hooks(), entry, context)
-    try:
-        prepared = await prepare(run)
-        arguments = visible(run, prepared.params)
-    except BaseException as raised:
-        if not is_failure(raised):
-            raise
-        return _refusal(run, raised)
-    redact = run.redactor().data
-    return Preview(
-        arguments=redact(arguments),
-        repairs=redact(run.repairs),
-        error=None,
-        needs_approval=prepared.waits_for == "approval",
-    )
-
-
-def _refusal(active: ActiveCall, raised: BaseException) -> Preview:
-    result = active.redact(error_result(active, raised))
-    return Preview(arguments=None, repairs=[], error=result.error, needs_approval=False)
 
 
 def renamed(tool: Tool[Any], name: str) -> Tool[Any]:

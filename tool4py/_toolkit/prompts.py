@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Container, Iterable
-from html import escape
 
 from .._tool.skill import Skill
 from .registry import Group
@@ -13,6 +12,8 @@ _FILES_SHOWN = 30
 
 
 def _one_line(text: str) -> str:
+    from html import escape  # Slow to import.
+
     return escape(" ".join(text.split()), quote=False)
 
 

@@ -1,19 +1,45 @@
 """The state of one fork of a toolkit: the tools that it shares, and the part that is its own."""
 
 import copy
+import os
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from .._arguments.wording import did_you_mean, listing, show
 from .._errors import DefinitionError, ToolError
-from .._store.ledger import Ledger
 from .._tool.hidden import Layers
 from .._tool.results import ToolResult
 from .hooks import Hooks
 from .registry import Entry, Registry
 from .truncation import OutputCache, truncate
+
+if TYPE_CHECKING:
+    from .._store.ledger import Ledger
+
+
+class LazyLedger:
+    """The ledger of a toolkit and its forks. One in memory is made when it is first needed."""
+
+    def __init__(self, location: str | os.PathLike[str] | None) -> None:
+        self._location = location
+        self._made: list[Ledger] = []
+        if location is not None:
+            self.get()
+
+    @classmethod
+    def of(cls, ledger: "Ledger") -> "LazyLedger":
+        holder = cls(None)
+        holder._made.append(ledger)
+        return holder
+
+    def get(self) -> "Ledger":
+        if not self._made:
+            from .._store.ledger import Ledger
+
+            self._made.append(Ledger(self._location))  # Of two threads that race, one is first.
+        return self._made[0]
 
 
 @attrs.frozen(kw_only=True)
@@ -42,7 +68,7 @@ class Nesting:
         approval_ttl: The calling toolkit's setting, for a toolkit that has none of its own.
     """
 
-    ledger: Ledger
+    ledger: "Ledger"
     scope: str
     route: tuple[str, ...]
     parent: str | None = attrs.field(eq=False)
@@ -61,7 +87,7 @@ class State:
 
     toolkit: Any
     options: Options
-    own_ledger: Ledger
+    store: LazyLedger
     nesting: Nesting | None = None
     hooks: Hooks
     context: Layers
@@ -73,7 +99,11 @@ class State:
     output_cache: OutputCache = attrs.field(factory=OutputCache)
 
     @property
-    def ledger(self) -> Ledger:
+    def own_ledger(self) -> "Ledger":
+        return self.store.get()
+
+    @property
+    def ledger(self) -> "Ledger":
         """The store in which this fork's calls are recorded."""
         return (self.nesting and self.nesting.ledger) or self.own_ledger
 

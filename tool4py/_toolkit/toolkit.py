@@ -1,7 +1,8 @@
 """`Toolkit`: what a model may call."""
 
+import functools
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Literal, Self
 
@@ -12,19 +13,18 @@ from .._concurrency.background import blocking
 from .._dialects import Dialect, read_calls, write_tools
 from .._errors import DefinitionError
 from .._params.dumping import dump
-from .._store.ledger import Ledger
 from .._tool.definition import check_timeout, ttl_in_seconds
+from .._tool.hidden import Layers
 from .._tool.results import Suspension, ToolCall, ToolResult
 from .._tool.skill import Skill
 from .._tool.tool import Tool
-from . import inspection, prompts, registration, tickets
-from .batches import Turn, run_batch
+from . import inspection, prompts, registration
 from .hooks import Hook, Hooks
 from .injection import as_layer
 from .inspection import Preview, ToolInfo, renamed
-from .pipeline.driver import begin_call, run_call
-from .state import Options, State
+from .state import LazyLedger, Options, State
 from .truncation import MIN_OUTPUT
+from .turns import Turn
 
 
 class Toolkit:
@@ -104,7 +104,7 @@ class Toolkit:
         self._state = State(
             toolkit=self,
             options=options,
-            own_ledger=Ledger(store),
+            store=LazyLedger(store),
             hooks=Hooks().plus(hooks),
             context=as_layer(context),
             scope=str(scope),
@@ -372,7 +372,9 @@ class Toolkit:
             >>> preview.arguments, preview.needs_approval
             ({'cents': 500}, True)
         """
-        return await inspection.preview(self._state, ToolCall(name, arguments), as_layer(context))
+        from .previews import preview
+
+        return await preview(self._state, ToolCall(name, arguments), as_layer(context))
 
     async def call(
         self,
@@ -406,7 +408,7 @@ class Toolkit:
         call = ToolCall(name, arguments, call_id, False, None if key is None else _as_key(key))
         all_hooks = state.hooks.plus(hooks) if hooks else state.hooks
         layers = as_layer(context) if context else ()
-        return await run_call(begin_call(state, call, all_hooks, layers))
+        return await _call_runner()(state, call, all_hooks, layers)
 
     async def call_many(
         self,
@@ -439,6 +441,8 @@ class Toolkit:
             calls = [attrs.evolve(call, key=f"{key}#{n}") for n, call in enumerate(calls)]
         for call in calls:
             _as_key(call.key)
+        from .batches import run_batch
+
         return await run_batch(self._state, calls, self._hooks_with(hooks), as_layer(context))
 
     async def respond(
@@ -493,6 +497,8 @@ class Toolkit:
         Raises:
             StoreError: The store cannot be used.
         """
+        from . import tickets
+
         return await tickets.pending(self._state)
 
     async def result(self, ticket: str) -> ToolResult:
@@ -511,6 +517,8 @@ class Toolkit:
             TicketError: The ticket is not in this scope.
             StoreError: The store cannot be used.
         """
+        from . import tickets
+
         return await tickets.result(self._state, ticket)
 
     async def approve(
@@ -556,6 +564,8 @@ class Toolkit:
             >>> toolkit.sync.approve(waiting.ticket, by="ana").text
             'refunded 500'
         """
+        from . import tickets
+
         return await tickets.approve(
             self._state, ticket, str(by), arguments, hooks, as_layer(context)
         )
@@ -575,6 +585,8 @@ class Toolkit:
             TicketError: The ticket is not in this scope.
             StoreError: The store cannot be used.
         """
+        from . import tickets
+
         return await tickets.deny(self._state, ticket, reason or "", str(by))
 
     async def resume(self, ticket: str, value: object, *, by: str = "") -> ToolResult:
@@ -592,6 +604,8 @@ class Toolkit:
             TicketError: The ticket is not in this scope, or waits for approval.
             StoreError: The store cannot be used.
         """
+        from . import tickets
+
         return await tickets.resume(self._state, ticket, value, str(by))
 
     async def prune(self, older_than: timedelta | float) -> int:
@@ -627,6 +641,14 @@ class BlockingToolkit:
         self.deny = blocking(backend, toolkit.deny)
         self.resume = blocking(backend, toolkit.resume)
         self.prune = blocking(backend, toolkit.prune)
+
+
+@functools.cache
+def _call_runner() -> Callable[[State, ToolCall, Hooks, Layers], Awaitable[ToolResult]]:
+    """The pipeline is imported at the first call, so that a program starts quickly."""
+    from .pipeline.driver import begin_call, run_call
+
+    return lambda state, call, hooks, context: run_call(begin_call(state, call, hooks, context))
 
 
 def state_of(toolkit: Toolkit) -> State:
