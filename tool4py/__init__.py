@@ -41,9 +41,10 @@ from ._params.functions import dump_params, json_schema, parse_params, register_
 from ._skills.loading import load_skill, load_skills
 from ._tool.content import Audio, File, Image, Text
 from ._tool.decorator import tool
-from ._tool.results import Failure, Suspension, ToolCall, ToolResult
+from ._tool.results import Failure, Suspension, ToolCall, ToolResult, WithArtifact
 from ._tool.skill import Skill
 from ._tool.tool import SchemaTool, Tool
+from ._toolkit.context import from_context, provide
 from ._toolkit.hooks import Hook
 from ._toolkit.inspection import Preview, ToolInfo
 from ._toolkit.progress import Emitter, Progress
@@ -105,15 +106,18 @@ __all__ = [
     "ToolResult",
     "Toolkit",
     "Turn",
+    "WithArtifact",
     "assemble",
     "bundle_skill",
     "dump_params",
+    "from_context",
     "injected",
     "json_schema",
     "load_skill",
     "load_skills",
     "param",
     "parse_params",
+    "provide",
     "read_calls",
     "register_type",
     "tool",

@@ -17,6 +17,7 @@ from .._schema.nodes import children, types_of
 from .._schema.references import resolve_local
 from .._schema.values import Schema
 from .._tool.definition import Definition
+from .._tool.hidden import class_of
 from .context_types import fields_of_type
 from .heuristics import (
     distinguishes,
@@ -83,7 +84,7 @@ def review_context(
         context: The objects in the toolkit's context.
         injected: The classes that its tools have injected, which a fork's context may supply.
     """
-    held = {base for each in context for base in type(each).__mro__}
+    held = {base for each in context for base in class_of(each).__mro__}
     for tool in tools:
         if not isinstance(tool.contract, TypedContract):
             continue

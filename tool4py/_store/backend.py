@@ -128,6 +128,9 @@ class Database(Protocol):
     @property
     def format(self) -> int | None: ...
 
+    def close(self) -> None:
+        """Close the connections that are not in use, without waiting. Later work opens others."""
+
     def run(self, work: Callable[[Connection], _T], *, slow: bool = False) -> _T:
         """Do some work, from any thread. It is tried again while that may help, and is wanted.
 

@@ -69,6 +69,10 @@ class Ledger:
         """Whether the store had format 1 when it was last used."""
         return self._store is not None and self._store.database.format == 1
 
+    def close(self) -> None:
+        if self._store is not None:
+            self._store.database.close()
+
     def shares_store_with(self, other: "Ledger") -> bool:
         if self.is_default or other.is_default:
             return self is other

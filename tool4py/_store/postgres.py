@@ -91,6 +91,9 @@ class PostgresDatabase:
                 "The store %s does not answer yet: %s", self.name, self._cause(error)
             )
 
+    def close(self) -> None:
+        self._pool.close_idle()
+
     def run(self, work: Callable[[Connection], _T], *, slow: bool = False) -> _T:
         is_retry, pause = False, 0.01
         failure: Exception | None = None

@@ -64,6 +64,16 @@ class Pool:
         finally:
             places.put(None if opened.closed else opened)
 
+    def close_idle(self) -> None:
+        places, idle = self._places, []
+        with contextlib.suppress(queue.Empty):
+            while True:
+                idle.append(places.get_nowait())
+        for opened in idle:
+            if opened is not None:
+                opened.close()
+            places.put(None)
+
     def _connect(self, places: _Places, seconds: float) -> Opened:
         """Connect on a thread: libpq's timeout is for each host, and leaves out the name lookup."""
         made: Future[Opened] = Future()

@@ -44,6 +44,8 @@ _TABLES = [
 
 class SqliteDatabase:
     spelling = _SPELLING
+    _process: int | None
+    _close: Any
 
     def __init__(self, path: str) -> None:
         self.name = path if path == MEMORY else os.path.abspath(os.path.expanduser(path))
@@ -71,6 +73,15 @@ class SqliteDatabase:
             return self._keep_trying(work)
         except sqlite3.Error as error:
             raise StoreError(f"the store {self.name} cannot be used: {error}") from None
+
+    def close(self) -> None:
+        if self.name != MEMORY and self._lock.acquire(timeout=_TRY_SECONDS):
+            try:
+                if self._process == os.getpid():
+                    self._close()
+                    self._process = None
+            finally:
+                self._lock.release()
 
     def _keep_trying(self, work: Callable[["_Connection"], _T]) -> _T:
         """Wait for a locked file in short tries, so that waiters neither queue nor block a fork."""
@@ -114,7 +125,8 @@ class SqliteDatabase:
         )
         self._connection = _Connection(opened, format, self._progress)
         self._process = os.getpid()
-        weakref.finalize(self, opened.close).atexit = False
+        self._close = weakref.finalize(self, opened.close)
+        self._close.atexit = False
 
     def _prepare(self, connection: "_Connection") -> None:
         if not self._is_ready(connection):

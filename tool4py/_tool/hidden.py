@@ -1,6 +1,6 @@
 """The fields that the host fills: presets when a tool is added, and context at each call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, get_args, get_origin
 
 import attrs
@@ -14,6 +14,29 @@ from .._params.structs import Field
 
 Layers = tuple[tuple[object, ...], ...]
 """Context objects, one tuple for each ``context=``: the call's first, the root toolkit's last."""
+
+
+@attrs.frozen(eq=False)
+class Provider:
+    """An entry of a context that stands for an object which is made for each try of a call."""
+
+    cls: type
+    factory: Callable[[], object]
+
+
+def class_of(entry: object) -> type:
+    """The class of the object that an entry of a context gives."""
+    return entry.cls if type(entry) is Provider else type(entry)
+
+
+def gives(entry: object, classes: tuple[type, ...]) -> bool:
+    """Whether an entry of a context gives an instance of one of the classes."""
+    if type(entry) is not Provider:
+        return isinstance(entry, classes)
+    try:
+        return any(cls in entry.cls.__mro__ for cls in classes) or issubclass(entry.cls, classes)
+    except TypeError:
+        return False  # A protocol that has attributes can test only an instance.
 
 
 @attrs.frozen
@@ -46,8 +69,8 @@ class Dependency:
         """
         names = " or ".join
         for layer in layers:
-            fitting = [each for each in layer if isinstance(each, self.classes)]
-            fitting = [each for each in fitting if type(each) in self.classes] or fitting
+            fitting = [each for each in layer if gives(each, self.classes)]
+            fitting = [each for each in fitting if class_of(each) in self.classes] or fitting
             if any(each is not fitting[0] for each in fitting):
                 wanted = names(cls.__qualname__ for cls in self.classes)
                 raise DefinitionError(f"{self.owner}: the context has two of {wanted}; keep one")

@@ -31,7 +31,7 @@ from .callables import Callee
 from .content import Block
 from .decorator import FunctionTool
 from .hidden import HiddenFields, typed_hidden_fields
-from .results import ToolResult
+from .results import ToolResult, WithArtifact
 from .tool import HANDLER_ADVICE, P, SchemaTool, Tool, refuse_hidden_parameters
 
 _GENERATORS = (
@@ -168,6 +168,8 @@ class ToolKind:
         except Exception:
             return None, scope  # A name that only type checkers import is no reason to refuse.
         hint = substitute(hint, type_arguments(self._generic_alias).get(owner, {}))
+        if (get_origin(hint) or hint) is WithArtifact:
+            hint = next(iter(get_args(hint)), Any)
         if get_origin(hint) in _GENERATORS:
             hint = list[next(iter(get_args(hint)), Any)]  # type: ignore[misc]
         return hint, scope
@@ -320,4 +322,5 @@ def _is_secret(node: object) -> bool:
 
 
 def _mentions_content(hint: object) -> bool:
-    return hint in (*get_args(Block), ToolResult) or any(map(_mentions_content, get_args(hint)))
+    opaque = (*get_args(Block), ToolResult, WithArtifact)
+    return (get_origin(hint) or hint) in opaque or any(map(_mentions_content, get_args(hint)))

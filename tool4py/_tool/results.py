@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 import attrs
 
@@ -17,6 +17,8 @@ from .serialization import make_converter, register_format
 
 if TYPE_CHECKING:
     from cattrs import Converter
+
+_Value = TypeVar("_Value")
 
 _BLOCKS = (Text, Image, Audio, File)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
@@ -136,6 +138,29 @@ class Failure:
     problems: list[Problem] = attrs.field(factory=list)
 
 
+@attrs.frozen
+class WithArtifact(Generic[_Value]):
+    """What a tool returns to give the host something that the model does not read.
+
+    Args:
+        value: The result for the model: anything that a tool may return.
+        artifact: Data for the host, such as the rows behind a summary. It becomes
+            `ToolResult.artifact`, as JSON values, and is redacted and stored with the result.
+
+    Example:
+        >>> from tool4py import Toolkit, WithArtifact, tool
+        >>> @tool
+        ... def sales() -> WithArtifact[str]:
+        ...     return WithArtifact("Sales rose.", {"points": [3, 5, 8]})
+        >>> result = Toolkit([sales]).sync.call("sales")
+        >>> result.text, result.artifact
+        ('Sales rose.', {'points': [3, 5, 8]})
+    """
+
+    value: _Value
+    artifact: Any
+
+
 @attrs.frozen(slots=False)
 class ToolResult:
     """The result of a call.
@@ -149,6 +174,7 @@ class ToolResult:
         error: Why the call failed, if it did.
         suspension: What the call waits for. An ``outcome_unknown`` error has one too.
         exception: What the tool raised, if it was not a `ToolError`.
+        artifact: What the tool gave the host through `WithArtifact`, made of JSON types.
     """
 
     call: ToolCall
@@ -159,6 +185,7 @@ class ToolResult:
     error: Failure | None = None
     suspension: Suspension | None = None
     exception: BaseException | None = attrs.field(default=None, eq=False, repr=False)
+    artifact: Any = attrs.field(default=None, repr=False, kw_only=True)
     _blocks: Sequence[Block] = attrs.field(default=(), repr=False, alias="_blocks", kw_only=True)
 
     @property
@@ -193,6 +220,8 @@ class ToolResult:
             True
         """
         written: dict[str, Any] = _converter().unstructure(self, ToolResult)
+        if self.artifact is None:
+            del written["artifact"]
         return written
 
     @classmethod
@@ -235,7 +264,16 @@ def _converter() -> "Converter":
     register_echo(converter)
     register(Suspension, "ticket", "kind", "call", "data")
     register(
-        ToolResult, "call", "status", "text", "data", "repairs", "error", "suspension", "_blocks"
+        ToolResult,
+        "call",
+        "status",
+        "text",
+        "data",
+        "repairs",
+        "error",
+        "suspension",
+        "artifact",
+        "_blocks",
     )
     return converter
 
@@ -248,11 +286,18 @@ def dump_arguments(arguments: object) -> Any:
 def _dump_for_model(result: ToolResult) -> dict[str, Any]:
     """A result inside another tool's data. A model that read the ticket could pass it on."""
     fields = attrs.asdict(result, recurse=False)
+    del fields["artifact"]
     suspension = result.suspension and {"kind": result.suspension.kind}
     written: dict[str, Any] = dump_result({**fields, "suspension": suspension, "exception": None})
     return written
 
 
+def _refuse_inner_artifact(value: WithArtifact[Any]) -> Any:
+    raise TypeError("WithArtifact must be the whole result; inside one, the model would read it")
+
+
+register_dumper(WithArtifact, _refuse_inner_artifact)
+register_result_dumper(WithArtifact, _refuse_inner_artifact)
 register_dumper(ToolResult, _dump_for_model)
 register_result_dumper(ToolResult, _dump_for_model)
 
@@ -262,7 +307,8 @@ def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolR
 
     Args:
         call: The call.
-        value: Text, content blocks, data, or another call's result, which keeps its status.
+        value: Text, content blocks, data, a `WithArtifact`, or another call's result, which keeps
+            its status.
         repairs: The changes that were made to the call.
 
     Returns:
@@ -279,6 +325,12 @@ def success(call: ToolCall, value: object, repairs: Iterable[str] = ()) -> ToolR
         return ToolResult(call, "ok", *plain, repairs)
     if isinstance(value, ToolResult):
         return attrs.evolve(value, call=call, repairs=repairs)
+    if isinstance(value, WithArtifact):
+        try:
+            artifact = dump_result(value.artifact)
+        except Exception as error:
+            raise located(error, "artifact")  # noqa: B904
+        return attrs.evolve(success(call, value.value, repairs), artifact=artifact)
     items = value if isinstance(value, list | tuple) else (value,)
     if type(value) is not dict and any(isinstance(item, _BLOCKS) for item in items):
         blocks = tuple(_as_block(item, position) for position, item in enumerate(items))

@@ -14,7 +14,8 @@ from .callables import Callee
 P = TypeVar("P")
 
 HANDLER_ADVICE = (
-    "write it as a @tool function or a Tool subclass, or bind the value with functools.partial"
+    "read a context object with from_context(), bind a value with functools.partial, or write it "
+    "as a @tool function or a Tool subclass"
 )
 
 

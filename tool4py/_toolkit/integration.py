@@ -8,7 +8,7 @@ import attrs
 from .._concurrency import background
 from .._errors import DefinitionError
 from .._params.result_dumping import dump_result
-from .._tool.hidden import Dependency
+from .._tool.hidden import Dependency, gives
 from .._tool.results import Failure, Suspension, ToolCall, ToolResult, failure
 from .hooks import Hook
 from .injection import as_layer
@@ -124,7 +124,7 @@ def dependencies_of(toolkit: Toolkit, name: str) -> list[Dependency]:
 
 
 def _is_among(dependency: Dependency, objects: list[object]) -> bool:
-    return Emitter in dependency.classes or any(isinstance(o, dependency.classes) for o in objects)
+    return Emitter in dependency.classes or any(gives(o, dependency.classes) for o in objects)
 
 
 def fork_for_caller(toolkit: Toolkit, caller: Toolkit) -> Toolkit:

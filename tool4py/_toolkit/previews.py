@@ -2,6 +2,7 @@
 
 from .._tool.hidden import Layers
 from .._tool.results import ToolCall
+from .context import current_call, leave_call
 from .hooks import Hooks
 from .inspection import Preview
 from .pipeline.arguments import visible
@@ -17,6 +18,7 @@ async def preview(state: State, call: ToolCall, context: Layers) -> Preview:
     if entry is None or not state.is_active(entry):
         return _refusal(ActiveCall(state, call, Hooks()), state.unavailable(call.name))
     run = Run(state, call, Hooks(), entry, context)
+    outer_call = current_call.set(run)
     try:
         prepared = await prepare(run)
         arguments = visible(run, prepared.params)
@@ -24,6 +26,8 @@ async def preview(state: State, call: ToolCall, context: Layers) -> Preview:
         if not is_failure(raised):
             raise
         return _refusal(run, raised)
+    finally:
+        leave_call(outer_call)
     redact = run.redactor().data
     return Preview(
         arguments=redact(arguments),

@@ -59,6 +59,10 @@ class TicketQueue(NeverInjected):
         """The async methods as blocking ones. They work inside a running event loop too."""
         return BlockingQueue(self, self._backend)
 
+    def close(self) -> None:
+        """Release the store's connections. A later use opens them again."""
+        self._ledger.close()
+
     async def list(
         self,
         state: str | Collection[str] | None = "waiting",

@@ -79,6 +79,7 @@ class Redactor:
             map_blocks(result, self._block),
             text=self.text(result.text),
             data=data,
+            artifact=self.data(dump_result(result.artifact)),
             error=error,
             suspension=waiting,
             repairs=[self.text(repair) for repair in result.repairs],

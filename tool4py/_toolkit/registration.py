@@ -1,8 +1,9 @@
 """From what `Toolkit.add` is given to the entries of a registry."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .._arguments.wording import did_you_mean
 from .._errors import DefinitionError
 from .._tool.definition import define
 from .._tool.kinds import kind_of
@@ -58,6 +59,25 @@ def _entry(
     else:
         hidden, executor = kind_of(tool).hidden_fields(presets, name), None
     return Entry(definition, hidden, group, deferred, executor, secret_holder(tool))
+
+
+def restrict(state: State, name: str, fields: Mapping[str, Iterable[object]]) -> None:
+    from .restrictions import restricted
+
+    if (entry := state.registry.entries.get(name)) is None:
+        advice = did_you_mean(name, state.registry.entries) or "Add it first."
+        raise DefinitionError(f"there is no tool named {name!r} to restrict. {advice}")
+    state.editable().add([restricted(entry, fields)], None, replace=True)
+
+
+def with_restrictions_of_replaced(state: State, entry: Entry) -> Entry:
+    """An entry that is held to the same values as any whose place it takes."""
+    old = state.registry.entries.get(entry.definition.name)
+    if old is None or not old.restrictions:
+        return entry
+    from .restrictions import restricted
+
+    return restricted(entry, old.restrictions)
 
 
 def meta_tools() -> Any:

@@ -22,6 +22,8 @@ class Entry:
     Attributes:
         executor: What runs its calls, if that is not this process.
         secret_holder: Where `declare_secrets` keeps the tool's own secrets.
+        restrictions: The values that some of its fields are held to, by their keys.
+        is_ruled_out: Whether one of those fields has no value left, so that no call is possible.
     """
 
     definition: Definition
@@ -30,6 +32,8 @@ class Entry:
     deferred: bool = False
     executor: Executor | None = None
     secret_holder: Mapping[str, Any] = attrs.field(factory=dict, repr=False)
+    restrictions: Mapping[str, Sequence[Any]] = attrs.field(factory=dict, kw_only=True)
+    is_ruled_out: bool = attrs.field(default=False, kw_only=True)
     threads: ThreadLimiter = attrs.field(factory=ThreadLimiter)
 
 

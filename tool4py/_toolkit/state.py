@@ -34,6 +34,10 @@ class LazyLedger:
         holder._made.append(ledger)
         return holder
 
+    def close(self) -> None:
+        if self._made:
+            self._made[0].close()
+
     def get(self) -> "Ledger":
         if not self._made:
             from .._store.ledger import Ledger
@@ -184,7 +188,7 @@ class State:
         return self.known_groups([name for name in names if name not in tools]), tools
 
     def is_active(self, entry: Entry) -> bool:
-        return entry.group is None or entry.group in self.active
+        return (entry.group is None or entry.group in self.active) and not entry.is_ruled_out
 
     def known_groups(self, names: Iterable[str]) -> frozenset[str]:
         for name in names:
@@ -212,7 +216,7 @@ class State:
     def unavailable(self, name: object) -> ToolError:
         """The error for a name that means no tool, or an inactive one."""
         entry = self.lookup(name)
-        if entry is not None and entry.group is not None:
+        if entry is not None and entry.group is not None and not entry.is_ruled_out:
             may_activate = self.options.meta_tools and not self.registry.groups[entry.group].locked
             advice = f"Activate the group {show(entry.group)} with reset_equipped_tools first."
             return ToolError(

@@ -163,6 +163,8 @@ class Toolkit:
         for entry in entries:
             if entry.definition.tool.approval_ttl is not None:
                 state.ledger.require_format_2(f"the approval_ttl of {entry.definition.name!r}")
+        if replace:
+            entries = [registration.with_restrictions_of_replaced(state, e) for e in entries]
         state.editable().add(entries, new_group, replace)
         if new_group is not None:
             named = {new_group.skill.name}
@@ -207,6 +209,52 @@ class Toolkit:
         """
         self._state.editable().remove(name)
         self._state.forget_removed()
+
+    def restrict(self, name: str, fields: Mapping[str, Iterable[object]]) -> None:
+        """Let some of a tool's fields take only these values, in this fork and in its forks.
+
+        The schema lists the values, and they hold after defaults, hooks and an approver's edits. A
+        field whose default is not among them becomes required. A second restriction of a field
+        leaves the values that both have. With none left, the tool is neither listed nor callable.
+
+        Args:
+            name: The name that the tool was added under.
+            fields: The values for each field. For a list, they are those of its items, and the
+                list may not be empty.
+
+        Raises:
+            DefinitionError: There is no such tool or field, or the field cannot take a value.
+
+        Example:
+            >>> from tool4py import Toolkit, tool
+            >>> @tool
+            ... def open_case(project: str) -> None: ...
+            >>> fork = Toolkit([open_case]).fork()
+            >>> fork.restrict("open_case", {"project": ["apollo"]})
+            >>> fork.sync.call("open_case", {"project": "gemini"}).error.code
+            'invalid_arguments'
+        """
+        registration.restrict(self._state, name, fields)
+
+    def close(self) -> None:
+        """Release the store's connections, which this toolkit shares with its forks.
+
+        A later call opens them again, and a store in memory keeps its calls. A toolkit is also a
+        context manager, plain or async, that does this at its end.
+        """
+        self._state.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
 
     @property
     def active(self) -> tuple[str, ...]:

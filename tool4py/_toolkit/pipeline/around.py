@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from ..._tool.results import Failure, ToolResult, failure
+from ..context import current_call, leave_call
 from .completion import finish, report, report_cancellation
 from .failures import error_result, is_failure, log_exception
 from .run import ActiveCall
@@ -29,7 +30,7 @@ async def apply_around_hooks(
     """Run the stages inside each hook's context manager, the first hook's outermost."""
     if not hooks:
         return await stages()
-    entered = False
+    entered, outer_call = False, current_call.set(active)
     result: ToolResult | None = None
     for_caller: BaseException | None = None
     try:
@@ -51,6 +52,8 @@ async def apply_around_hooks(
             log_exception("An around_call hook raised", raised, active.redactor(for_error=True))
         if result is not None and result.ok:
             return failure(active.call, _FAILED_ON_EXIT, raised)
+    finally:
+        leave_call(outer_call)
     if for_caller is not None:
         raise for_caller
     # There is no result if the hook cancelled the call, as a timeout does.

@@ -34,6 +34,13 @@ async def apply_before_hooks(run: Run, params: Any) -> Any:
             source, params = _read_edit(run, source, params, edited, hidden)
         else:
             params = _validate(run, visible(run, edited), hidden)
+    if run.entry.restrictions:
+        from ..restrictions import check_restrictions
+
+        try:
+            check_restrictions(contract, params, hidden)
+        except InvalidArguments as error:
+            raise Refused(invalid_arguments(error)) from None
     return params
 
 

@@ -2,7 +2,8 @@
 
 import attrs
 
-from ..._tool.results import Failure, ToolResult, failure, success
+from ..._tool.results import Failure, ToolResult, WithArtifact, failure, success
+from ..context import current_call, leave_call
 from ..hooks import resolved
 from .failures import error_result, is_failure
 from .handover import withdraw_tickets
@@ -45,6 +46,7 @@ async def report_cancellation(active: ActiveCall, raised: BaseException) -> None
 
 async def _apply_next_hook(active: ActiveCall, result: ToolResult) -> ToolResult:
     hook, active.unreported = active.unreported[0], active.unreported[1:]
+    outer_call = current_call.set(active)  # A denial, say, has passed through no other stage.
     try:
         other = await resolved(hook(active.call, result))
         if other is None or other is result:
@@ -59,6 +61,8 @@ async def _apply_next_hook(active: ActiveCall, result: ToolResult) -> ToolResult
         if result.ok and other.error and other.exception:
             lost = attrs.evolve(other.error, message="The tool ran, but its result was lost.")
             other = failure(active.call, lost, error)
+    finally:
+        leave_call(outer_call)
     return active.redact(other)
 
 
@@ -68,5 +72,5 @@ def _checked_replacement(result: ToolResult, other: object, active: ActiveCall) 
     if not other.ok or other.data is result.data:
         return other
     # The model must not read, in the old text, what the hook took out of the data.
-    rendered = success(active.call, other.data, other.repairs)
+    rendered = success(active.call, WithArtifact(other.data, other.artifact), other.repairs)
     return rendered if other.text == result.text else attrs.evolve(other, data=rendered.data)

@@ -9,6 +9,7 @@ from ..._concurrency.shielding import shielded
 from ..._errors import StoreError, TicketError, ToolError
 from ..._tool.hidden import Layers
 from ..._tool.results import ToolCall, ToolResult
+from ..context import current_call, leave_call
 from ..hooks import Hooks
 from ..outcomes import Completed, Interrupted, NotStarted, Suspended
 from ..state import State
@@ -33,7 +34,9 @@ def begin_call(state: State, call: ToolCall, hooks: Hooks, context: Layers) -> A
     """
     entry = state.lookup(call.name)
     if entry is None or not state.is_active(entry):
-        return ActiveCall(state, call, hooks)
+        active = ActiveCall(state, call, hooks)
+        active.context = context
+        return active
     return Run(state, call, hooks, entry, context)
 
 
@@ -70,6 +73,7 @@ def drive(run: Run, origin: Origin) -> Awaitable[ToolResult]:
 async def _run_stages(run: Run, origin: Origin) -> ToolResult:
     """Whatever a stage raises becomes a result, but for a cancellation and `Origin.raises`."""
     for_caller: tuple[type[Exception], ...] = ()
+    outer_call = current_call.set(run)
     try:
         try:
             prepared = await origin.prepare(run)
@@ -96,6 +100,8 @@ async def _run_stages(run: Run, origin: Origin) -> ToolResult:
         if run.unreported:
             await finish(run, error_result(run, raised))
         raise
+    finally:
+        leave_call(outer_call)
 
 
 async def _execute_under_lease(lease: Lease) -> ToolResult:

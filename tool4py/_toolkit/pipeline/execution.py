@@ -6,16 +6,17 @@ import inspect
 import itertools
 import random
 import types
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Sequence
 from typing import Any
 
 import attrs
 
+from ..._concurrency.loop_handle import LoopHandle
 from ..._concurrency.threads import MAX_ABANDONED, TooManyThreads
 from ..._errors import Suspend, ToolError
 from ..._params.result_dumping import dump_result
 from ..._params.unwritable import UnwritableResult, located
-from ..._tool.results import Failure, ToolCall, ToolResult, failure, success
+from ..._tool.results import Failure, ToolCall, ToolResult, WithArtifact, failure, success
 from ..hooks import resolved
 from ..outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
 from ..progress import Progress, ProgressQueue
@@ -34,6 +35,7 @@ from .failures import (
 )
 from .preparation import STALE
 from .requests import remote_request
+from .resources import NotClosed, with_resources, with_resources_on_thread
 from .run import Run, running
 
 _Attempt = Callable[[Claim], Awaitable[Outcome]]
@@ -57,6 +59,8 @@ async def execute(claim: Claim) -> Outcome:
     attempt: _Attempt
     try:
         attempt = _call_tool if entry.executor is None else functools.partial(_send, entry.executor)
+        if run.providers:
+            attempt = _call_with_resources
         tool = entry.definition.tool
         if (seconds := tool.timeout or run.state.options.timeout) or tool.retries:
             attempt = functools.partial(_try_with_limits, attempt, seconds, tool.retries)
@@ -94,7 +98,9 @@ async def _try_with_limits(
                 return await attempt(claim)
         except Exception as error:
             cause = sole_cause(error)
-            if number == retries or not (isinstance(cause, ToolError) and cause.retryable):
+            if number == retries or not (
+                isinstance(cause, ToolError | CannotStart) and cause.retryable
+            ):
                 raise
     raise _TimedOut(timed_out(run.entry.definition, seconds or 0))
 
@@ -122,20 +128,35 @@ async def _deliver(run: Run, progress: Progress) -> None:
             log_exception("A progress hook raised", error, redactor)
 
 
-async def _call_tool(claim: Claim) -> Outcome:
-    """Make one try at a tool of any kind: ``def``, ``async def``, or a generator of either."""
+async def _call_with_resources(claim: Claim) -> Outcome:
+    """Make one try at a tool that injects something from `provide`."""
     run, params = claim.run, claim.prepared.params
+    is_continued = type(claim) is Lease and claim.record.inner_tickets
+    if (executor := run.entry.executor) is not None:
+        return await with_resources(run, params, lambda _: _send(executor, claim))
+    if run.entry.definition.threaded and not is_continued:
+        return await _call_tool(claim)  # They are opened and closed on its thread.
+    return await with_resources(run, params, functools.partial(_call_tool, claim))
+
+
+async def _call_tool(claim: Claim, params: Any = None) -> Outcome:
+    """Make one try at a tool of any kind: ``def``, ``async def``, or a generator of either."""
+    run = claim.run
     entry = run.entry
+    params = claim.prepared.params if params is None else params
     if claim.key:
         params = _with_key(run, params, claim.key)
     if type(claim) is Lease and claim.record.inner_tickets:
         value = await _continue(claim, params)
     elif entry.definition.threaded:
         abandoned: list[bool] = []
-        try:
-            value = await entry.threads.run(
-                functools.partial(_call_on_thread, claim, params, abandoned)
+        work = functools.partial(_call_on_thread, claim, params, abandoned)
+        if run.providers:
+            work = functools.partial(
+                _on_thread_with_resources, claim, params, abandoned, LoopHandle()
             )
+        try:
+            value = await entry.threads.run(work)
         except TooManyThreads:
             raise _out_of_threads(run) from None
         finally:
@@ -151,7 +172,7 @@ async def _call_tool(claim: Claim) -> Outcome:
     if type(value) is types.CoroutineType or inspect.isawaitable(value):
         value = await value
     if type(value) is types.AsyncGeneratorType:
-        value = [item async for item in value]
+        value = await _collect(value)
     return _completed(run, value)
 
 
@@ -182,7 +203,10 @@ def _completed(run: Run, value: object) -> Completed:
     """The outcome of a tool that returned."""
     if serialize := run.entry.definition.result_serializer:
         try:
-            value = value if isinstance(value, ToolResult) else serialize(value)
+            if isinstance(value, WithArtifact):
+                value = attrs.evolve(value, value=serialize(value.value))
+            elif not isinstance(value, ToolResult):
+                value = serialize(value)
         except Exception as error:
             return Completed(unwritable_result(run, error))
     try:
@@ -212,9 +236,27 @@ def _call_on_thread(claim: Claim, params: object, abandoned: Sequence[bool]) -> 
         # A thread cannot be stopped, but a generator can: an endless one would fill the memory.
         with contextlib.closing(value):
             value = list(itertools.takewhile(lambda _: not abandoned, value))
+        if abandoned:
+            raise TimeoutError("the call has ended, so its generator was stopped")
     if abandoned or type(value) is types.AsyncGeneratorType or inspect.isawaitable(value):
         return value
     return _completed(run, value)
+
+
+def _on_thread_with_resources(
+    claim: Claim, params: object, abandoned: Sequence[bool], loop: LoopHandle
+) -> Any:
+    def call(params: object) -> Any:
+        value = _call_on_thread(claim, params, abandoned)
+        if type(value) is types.AsyncGeneratorType:
+            value = _collect(value)
+        return _completed(claim.run, loop.wait(value)) if inspect.isawaitable(value) else value
+
+    return with_resources_on_thread(claim.run, params, loop, call)
+
+
+async def _collect(items: AsyncIterable[Any]) -> list[Any]:
+    return [item async for item in items]
 
 
 async def _send(executor: Executor, claim: Claim) -> Outcome:
@@ -254,5 +296,7 @@ def _failed(run: Run, cause: BaseException) -> Outcome:
     result = attrs.evolve(result, repairs=run.repairs)
     if isinstance(cause, CannotStart):
         return NotStarted(result)
-    was_stopped = isinstance(cause, _TimedOut) or type(cause).__name__ == "CancelledError"
+    was_stopped = (
+        isinstance(cause, _TimedOut | NotClosed) or type(cause).__name__ == "CancelledError"
+    )
     return Interrupted(result) if was_stopped else Completed(result)

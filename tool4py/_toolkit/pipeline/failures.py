@@ -35,6 +35,10 @@ class Postponed(Refused):
 class CannotStart(Refused):
     """A claimed call's tool was not started."""
 
+    def __init__(self, error: Failure, *, retryable: bool = False) -> None:
+        super().__init__(error)
+        self.retryable = retryable
+
 
 def is_temporary(refusal: Exception) -> bool:
     """Whether a refusal leaves the call's approval as it was."""

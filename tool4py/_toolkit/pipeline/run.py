@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from ..._store.records import Record, new_ticket
 from ..._tool.definition import ttl_in_seconds
-from ..._tool.hidden import Dependency, Layers
+from ..._tool.hidden import Dependency, Layers, Provider
 from ..._tool.results import ToolCall, ToolResult
+from ..context import Unopened
 from ..hooks import Hooks
 from ..progress import Emitter, ProgressQueue
 from ..redaction import DECLARED, Redactor
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 running: contextvars.ContextVar["Run | None"] = contextvars.ContextVar("running", default=None)
 """The innermost call whose tool is running and has injected fields."""
+open_resources: contextvars.ContextVar[tuple["Run | None", Mapping[Provider, object]]]
+open_resources = contextvars.ContextVar("open_resources", default=(None, {}))
+"""The innermost call that has provided objects open, and those objects."""
 
 
 class ActiveCall:
@@ -32,6 +36,7 @@ class ActiveCall:
     """
 
     issued: Record | None = None
+    context: Layers = ()
 
     def __init__(
         self, state: State, call: ToolCall, hooks: Hooks, entry: Entry | None = None
@@ -42,6 +47,14 @@ class ActiveCall:
         self.unreported = hooks.after_call
         self.max_output = state.options.max_output
         self.secret_holder = {} if entry is None else entry.secret_holder
+
+    def find_in_context(self, cls: type) -> object:
+        dependency, state = Dependency("", (cls,), False, "from_context()"), self.state
+        if built_in := built_in_class(state, dependency):
+            return {ToolCall: self.call, Emitter: None, State: None}.get(built_in, state.toolkit)
+        found = dependency.find(self.context + running_context(state) + state.context)
+        owner, opened = open_resources.get()
+        return opened.get(found, found) if owner is self and type(found) is Provider else found
 
     def redactor(self, *, for_error: bool = False) -> Redactor:
         """The toolkit's secrets, with those that the call's tool has declared."""
@@ -63,6 +76,7 @@ class Run(ActiveCall):
     Attributes:
         context: The call's own context, with that of the tool that made the call.
         injected: The objects that were found for the tool's dependencies.
+        providers: Those of them that are yet to be opened, for each try.
         hidden: The values of the params' hidden fields.
         progress: Where the tool's `Emitter` puts its reports, if it has one.
         checked: Its arguments, if a thread has validated them and left the decoding.
@@ -76,6 +90,7 @@ class Run(ActiveCall):
     """
 
     injected: Mapping[str, object] = {}
+    providers: Mapping[str, Provider] = {}
     progress: ProgressQueue | None = None
     checked: "Checked | None" = None
     ticket: str | None = None
@@ -101,8 +116,10 @@ class Run(ActiveCall):
             self.context += running_context(state)
             found = {each.name: self._find(each) for each in dependencies}
             self.injected = {name: value for name, value in found.items() if value is not None}
+            self.providers = {name: each for name, each in found.items() if type(each) is Provider}
             if entry.executor is None:
-                self.hidden = {**self.hidden, **self.injected}
+                unopened = {name: Unopened(each.cls) for name, each in self.providers.items()}
+                self.hidden = {**self.hidden, **self.injected, **unopened}
 
     @property
     def approval_ttl(self) -> float | None:
