@@ -71,14 +71,13 @@ def run(*command, cwd):
     return subprocess.run([sys.executable, "-m", *command], cwd=cwd, capture_output=True, text=True)
 
 
-def mypy(files, root, cache):
-    done = run(
-        "mypy", "--strict", "--follow-imports=silent", f"--cache-dir={cache}", *files, cwd=root
-    )
+def mypy(files, root):
+    # The project's own cache saves a minute or two, here or in the next check of the source.
+    done = run("mypy", "--strict", *files, cwd=root)
     return {(Path(f).name, int(n)) for f, n in re.findall(r"(?m)^(.+?):(\d+): error", done.stdout)}
 
 
-def pyright(files, root, cache):
+def pyright(files, root):
     output = run("pyright", "--outputjson", "--pythonpath", sys.executable, *files, cwd=root).stdout
     found = json.loads(output[output.index('{\n    "version"') :])["generalDiagnostics"]
     errors = [each for each in found if each["severity"] == "error"]
@@ -91,4 +90,4 @@ def test_the_checker_finds_the_mistakes_and_nothing_else(checker, root, tmp_path
     file.write_text(MISTAKES)
     lines = enumerate(MISTAKES.splitlines(), 1)
     expected = {(file.name, number) for number, line in lines if line.endswith("# wrong")}
-    assert checker([file, *sorted(root.glob("samples/*.py"))], root, tmp_path / "cache") == expected
+    assert checker([file, *sorted(root.glob("samples/*.py"))], root) == expected

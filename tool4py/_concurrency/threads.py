@@ -95,9 +95,9 @@ class Job:
 class ThreadLimiter:
     """Runs functions on threads, and limits those that are waited for and those that are not."""
 
-    def __init__(self, slots: int = _THREADS_PER_TOOL) -> None:
+    def __init__(self, slots: int | None = None) -> None:
         self._lock = threading.Lock()
-        self._free_slots = slots
+        self._free_slots = slots or _THREADS_PER_TOOL
         self._queue: collections.deque[Job] | None = None
         self._abandoned: set[Job] = set()
 

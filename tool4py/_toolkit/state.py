@@ -42,7 +42,8 @@ class LazyLedger:
         if not self._made:
             from .._store.ledger import Ledger
 
-            self._made.append(Ledger(self._location))  # Of two threads that race, one is first.
+            # If threads race here, all of them use the first.
+            self._made.append(Ledger(self._location))
         return self._made[0]
 
 
