@@ -97,7 +97,7 @@ def adding_raw_tools(corpus: Path) -> float:
         gc.collect()
         started = time.process_time()
         Toolkit(
-            SchemaTool(f"tool_{n}", row["description"], row["parameters"], len)
+            SchemaTool(f"tool_{n}", row["description"], row["parameters"], lambda _: "ok")
             for n, row in enumerate(rows)
         )
         return (time.process_time() - started) * 1e3

@@ -12,7 +12,7 @@ from .._schema.values import without_numerals
 from .aliases import AliasedCall
 from .contracts import Contract, Hidden, Leniency
 from .explain import explain
-from .parsing import check_depth, parse_exactly, too_deep
+from .parsing import check_depth, may_have_floats, parse_exactly, too_deep
 from .repair import repair
 from .text_repair import read_leniently
 
@@ -52,21 +52,30 @@ class Checked:
         return without_numerals(self.value, self.integers)
 
 
-def check_arguments(contract: Contract, data: bytes, leniency: Leniency | None) -> Checked:
+def check_arguments(
+    contract: Contract, data: bytes, leniency: Leniency | None, parsed: Any
+) -> Checked:
     """Parse, validate and repair arguments. This runs none of the programmer's code.
+
+    Args:
+        parsed: What `parse_quickly` has made of them, or `None`.
 
     Raises:
         InvalidArguments: They do not fit the schema.
     """
     reset_time_limit()
     try:
-        return _check(contract, data, leniency)
+        return _check(contract, data, leniency, parsed)
     except RecursionError:
         raise too_deep() from None
 
 
-def _check(contract: Contract, data: bytes, leniency: Leniency | None) -> Checked:
-    if leniency and leniency.repair:
+def _check(contract: Contract, data: bytes, leniency: Leniency | None, parsed: Any) -> Checked:
+    value: Any
+    repairs: list[str]
+    if type(parsed) is dict and not may_have_floats(data):
+        value, repairs = parsed, []
+    elif leniency and leniency.repair:
         value, repairs = read_leniently(data, allow_prose=leniency.prose)
     else:
         value, repairs = parse_exactly(data), []

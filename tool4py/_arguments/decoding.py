@@ -31,29 +31,34 @@ def read_arguments(
 
 
 def read_bytes(
-    contract: Contract, data: bytes, hidden: Hidden, leniency: Leniency | None
+    contract: Contract, data: bytes, hidden: Hidden, leniency: Leniency | None, parsed: Any = None
 ) -> tuple[Any, list[str]]:
-    """Do what `read_arguments` does, with arguments that `to_bytes` has written."""
+    """Do what `read_arguments` does, with arguments that `to_bytes` has written.
+
+    Args:
+        parsed: The arguments as `parse_quickly` gave them, if the shortcut has refused them.
+    """
     reset_time_limit()
     # An open object would take an alias for a key of its own, so the shortcut may not see one.
-    if not (leniency and leniency.aliases and _may_use_aliases(data, leniency.aliases)):
+    is_aliased = leniency and leniency.aliases and _may_use_aliases(data, leniency.aliases)
+    if parsed is None and not is_aliased:
         try:
-            params = contract.shortcut(value := parse_quickly(data), hidden)
+            params = contract.shortcut(parsed := parse_quickly(data), hidden)
         except Exception:
             pass  # The slow path finds the same fault, and can say what it is.
         else:
-            return contract.decode(value, hidden, ()) if contract.runs_user_code else params, []
-    checked = check(contract, data, leniency)
+            return contract.decode(parsed, hidden, ()) if contract.runs_user_code else params, []
+    checked = _slow_path()(contract, data, leniency, parsed)
     return checked.decode(hidden), checked.repairs
 
 
 def check(contract: Contract, data: bytes, leniency: Leniency | None) -> "Checked":
     """Parse, validate and repair arguments, but do not decode them."""
-    return _slow_path()(contract, data, leniency)
+    return _slow_path()(contract, data, leniency, None)
 
 
 @functools.cache
-def _slow_path() -> Callable[[Contract, bytes, Leniency | None], "Checked"]:
+def _slow_path() -> Callable[[Contract, bytes, Leniency | None, Any], "Checked"]:
     from .checking import check_arguments  # A program whose calls are all valid never needs it.
 
     return check_arguments

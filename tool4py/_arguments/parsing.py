@@ -81,7 +81,7 @@ def _may_be_too_deep(data: bytes) -> bool:
     return data.count(b"{") + data.count(b"[") > MAX_DEPTH
 
 
-def _may_have_floats(data: bytes) -> bool:
+def may_have_floats(data: bytes) -> bool:
     """Whether JSON text has a digit before a point or an exponent. If not, it has no float."""
     return b"0." in data.translate(_NUMBER_SHAPES)
 
@@ -113,7 +113,7 @@ def parse_exactly(data: bytes) -> Any:
         raise _explain(str(error), data) from None
     if _may_be_too_deep(data):
         check_depth(value)
-    if _may_have_floats(data) or b"NaN" in data or b"Infinity" in data:
+    if may_have_floats(data) or b"NaN" in data or b"Infinity" in data:
         return _with_numerals(value, ())
     return value
 

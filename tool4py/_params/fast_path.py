@@ -6,7 +6,7 @@ Their values need checking but no decoding, which takes half the time.
 from collections import deque
 from collections.abc import Callable, Mapping, Set
 from itertools import repeat
-from operator import itemgetter
+from operator import itemgetter, or_
 from typing import Any
 
 import attrs
@@ -65,20 +65,23 @@ def fast_list_loader(
     ):
         return load
     defaults |= dict.fromkeys(required, attrs.NOTHING)  # No field takes that.
-    columns = [(itemgetter(key), passthrough) for key, passthrough in members.items()]
+    fields = [members[key] for key in defaults]
 
     def check_and_build(values: Any) -> Any:
-        if type(values) is not list or len(values) < _MANY or set(map(type, values)) != {dict}:
+        if type(values) is not list or len(values) < _MANY:
             return load(values)
-        rows = [defaults | value for value in values]
-        if max(map(len, rows)) > len(defaults):
+        try:
+            rows = list(map(or_, repeat(defaults), values))
+        except TypeError:  # One is not an object.
+            raise Mismatch from None
+        if sum(map(len, rows)) > len(rows) * len(defaults):
             raise Mismatch
-        for get, passthrough in columns:
-            column = list(map(get, rows))
+        # Each row has its keys in the order of the defaults.
+        for passthrough, column in zip(fields, zip(*map(dict.values, rows)), strict=True):  # noqa: B905
             classes = set(map(type, column))
-            if not classes <= passthrough.keys():
-                return load(values)
             for each in classes:
+                if each not in passthrough:
+                    return load(values)
                 for check in passthrough[each]:
                     alike = column if len(classes) == 1 else [v for v in column if type(v) is each]
                     if not all(map(check, alike)):

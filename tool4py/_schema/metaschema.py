@@ -30,7 +30,7 @@ _PLAIN: Schema = {
     "type": ["object", "boolean"],
     "properties": {
         "type": {"anyOf": [_TYPE, {**_NAMES, "items": _TYPE, "minItems": 1}]},
-        "enum": {"type": "array", "minItems": 1, "uniqueItems": True},
+        "enum": {"type": "array"},
         "required": _NAMES,
         "multipleOf": {"type": "number", "exclusiveMinimum": 0},
         "examples": {"type": "array"},

@@ -48,6 +48,14 @@ class Definition:
         return Leniency(True, self.tool.read_only, (self.name,), aliases)
 
     @functools.cached_property
+    def is_plain(self) -> bool:
+        """Whether it is an ``async def`` with nothing special about its arguments or its result."""
+        is_coroutine = inspect.iscoroutinefunction(kind_of(self.tool).body)
+        return is_coroutine and not (
+            self.contract.runs_user_code or self.leniency.aliases or self.result_serializer
+        )
+
+    @functools.cached_property
     def output_schema(self) -> Schema | None:
         """The schema of the result's data, unless it is text, content blocks or unknown."""
         return kind_of(self.tool).output_schema()

@@ -179,7 +179,10 @@ class SchemaTool(Tool[dict[str, Any]]):
             refuse_hidden_parameters(handler, f"tool {name!r}: its handler", HANDLER_ADVICE)
         self.name = name
         self.description = description or ""
-        self.parameters = copy.deepcopy(dict(parameters))
+        try:
+            self.parameters: dict[str, Any] = _copied(dict(parameters))
+        except RecursionError:
+            self.parameters = copy.deepcopy(dict(parameters))  # `add` will say what is wrong.
         self.handler = handler
         configure(self, settings)
 
@@ -190,6 +193,13 @@ class SchemaTool(Tool[dict[str, Any]]):
 
     def __repr__(self) -> str:
         return f"<SchemaTool {self.name!r}>"
+
+
+def _copied(value: Any) -> Any:
+    """`copy.deepcopy`, which would take most of the time that adding a raw tool does."""
+    if type(value) is dict:
+        return {key: item if type(item) is str else _copied(item) for key, item in value.items()}
+    return list(map(_copied, value)) if type(value) is list else copy.deepcopy(value)
 
 
 def configure(tool: Tool[Any], settings: Mapping[str, object]) -> None:

@@ -96,17 +96,20 @@ class Hooks:
     after_call: tuple[Callable[..., Any], ...] = ()
     on_progress: tuple[Callable[..., Any], ...] = ()
 
+    is_empty: bool = True
+
     def plus(self, hooks: Iterable[Hook]) -> "Hooks":
         if not isinstance(hooks, Iterable):
             raise DefinitionError("hooks= takes a list of hooks; pass a list: hooks=[hook]")
         methods = attrs.asdict(self, recurse=False)
+        del methods["is_empty"]
         for hook in hooks:
             _check(hook)
             for name in methods:
                 method = getattr(hook, name)
                 if getattr(method, "__func__", None) is not getattr(Hook, name):
                     methods[name] += (method,)
-        return Hooks(**methods)
+        return Hooks(**methods, is_empty=not any(methods.values()))
 
 
 def _check(hook: object) -> None:

@@ -694,9 +694,9 @@ class BlockingToolkit:
 @functools.cache
 def _call_runner() -> Callable[[State, ToolCall, Hooks, Layers], Awaitable[ToolResult]]:
     """The pipeline is imported at the first call, so that a program starts quickly."""
-    from .pipeline.driver import begin_call, run_call
+    from .pipeline.driver import run_new_call
 
-    return lambda state, call, hooks, context: run_call(begin_call(state, call, hooks, context))
+    return run_new_call
 
 
 def state_of(toolkit: Toolkit) -> State:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from ..._arguments.decoding import Leniency, check, read_bytes
-from ..._arguments.parsing import to_bytes, truncated_error
+from ..._arguments.parsing import parse_quickly, to_bytes, truncated_error
 from ..._arguments.wording import show
 from ..._concurrency.threads import ThreadLimiter, TooManyThreads
 from ..._errors import InvalidArguments
 from ..._params.dumping import dump
+from ..._schema.patterns import reset_time_limit
 from ..._schema.values import equality_key
 from ..._tool.results import Failure, ProviderCall
 from .failures import Postponed, Refused, hosts_mistake, invalid_arguments
@@ -53,12 +54,30 @@ def read(run: Run, arguments: object, at_most: int = sys.maxsize) -> Any:
         data = to_bytes("{}" if arguments is None else arguments, run.state.options.max_arguments)
         if len(data) > at_most:
             return None
-        params, run.repairs = read_bytes(definition.contract, data, run.hidden, _leniency(run))
+        parsed, run.parsed = run.parsed, None
+        params, run.repairs = read_bytes(
+            definition.contract, data, run.hidden, _leniency(run), parsed
+        )
     except InvalidArguments as error:
         raise Refused(invalid_arguments(error)) from None
     if call.name != definition.name:
         _note_repaired_name(run)
     return params
+
+
+def read_if_valid(run: Run) -> Any:
+    """The params of a call whose arguments are small and valid as they are, or else `None`."""
+    limit = run.state.options.max_arguments
+    try:
+        value = parse_quickly(to_bytes(run.call.arguments, limit if limit < LARGE else LARGE))
+    except ValueError:
+        return None
+    reset_time_limit()
+    try:
+        return run.entry.definition.contract.shortcut(value, run.hidden)
+    except Exception:
+        run.parsed = value
+        return None
 
 
 async def read_call(run: Run) -> Any:

@@ -18,9 +18,7 @@ async def finish(active: ActiveCall, result: ToolResult) -> ToolResult:
     result = active.redact(result)
     while active.unreported:
         result = await _apply_next_hook(active, result)
-    if active.max_output is not None and len(result.text) > active.max_output:
-        return active.state.truncate(result)
-    return result
+    return active.within_budget(result)
 
 
 async def report(active: ActiveCall, result: ToolResult) -> ToolResult:

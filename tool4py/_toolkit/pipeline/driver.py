@@ -9,18 +9,21 @@ from ..._concurrency.shielding import shielded
 from ..._errors import StoreError, TicketError, ToolError
 from ..._tool.hidden import Layers
 from ..._tool.results import ToolCall, ToolResult
+from ..._tool.tool import Tool
 from ..context import current_call, leave_call
 from ..hooks import Hooks
 from ..outcomes import Completed, Interrupted, NotStarted, Suspended
 from ..state import State
+from .arguments import read_if_valid
 from .around import apply_around_hooks
 from .claims import Claim, Lease
 from .completion import finish, report, report_cancellation
 from .continuations import ContinuedCall, is_ready
-from .execution import execute
+from .execution import execute, execute_plain
 from .failures import Refused, error_result, is_failure
 from .new_calls import NewCall, refuse_unless_repeated
 from .origins import Origin
+from .preparation import Prepared
 from .run import ActiveCall, Run
 
 _NEW_CALL = NewCall()
@@ -42,9 +45,52 @@ def begin_call(state: State, call: ToolCall, hooks: Hooks, context: Layers) -> A
 
 def run_call(active: ActiveCall) -> Awaitable[ToolResult]:
     """Take a new call as far as it can go without the host."""
-    if type(active) is Run:
-        return drive(active, _NEW_CALL)
-    return refuse_unavailable(active, may_be_recorded=True)
+    if type(active) is not Run:
+        return refuse_unavailable(active, may_be_recorded=True)
+    if active.hooks.is_empty and _is_plain(active):
+        return _run_plain(active)
+    return drive(active, _NEW_CALL)
+
+
+def run_new_call(
+    state: State, call: ToolCall, hooks: Hooks, context: Layers
+) -> Awaitable[ToolResult]:
+    """`begin_call` and `run_call` in one."""
+    return run_call(begin_call(state, call, hooks, context))
+
+
+def _is_plain(run: Run) -> bool:
+    """Whether a call has no key, approval, limit or context, so that most stages would be idle."""
+    call, entry = run.call, run.entry
+    tool = entry.definition.tool
+    return (
+        entry.definition.is_plain
+        and call.key is None
+        and call.name == entry.definition.name
+        and not (call.truncated or entry.hidden.dependencies or entry.executor)
+        and not (
+            tool.requires_approval or tool.timeout or tool.retries or run.state.options.timeout
+        )
+        and getattr(tool.needs_approval, "__func__", None) is Tool.needs_approval
+    )
+
+
+async def _run_plain(run: Run) -> ToolResult:
+    """`_run_stages` without the stages that have nothing to do. A test holds the two together."""
+    outer_call = current_call.set(run)
+    try:
+        if (params := read_if_valid(run)) is not None:
+            outcome = await execute_plain(run, params)
+            if isinstance(outcome, ToolResult):
+                return run.within_budget(run.redact(outcome))
+            if isinstance(outcome, Completed):
+                return await finish(run, outcome.result)
+            return await _record_unfinished(Claim(run, Prepared(params, params, None)), outcome)
+    except Exception as raised:
+        return await finish(run, error_result(run, raised))
+    finally:
+        leave_call(outer_call)
+    return await _run_stages(run, _NEW_CALL)
 
 
 def refuse_unavailable(active: ActiveCall, may_be_recorded: bool = False) -> Awaitable[ToolResult]:

@@ -75,6 +75,27 @@ async def execute(claim: Claim) -> Outcome:
     finally:
         if token is not None:
             running.reset(token)
+    return _redacted(run, outcome)
+
+
+async def execute_plain(run: Run, params: Any) -> ToolResult | Outcome:
+    """Do what `execute` does, for a plain call. A tool that returns gives its bare result."""
+    try:
+        value = await run.entry.definition.tool.execute(params)  # type: ignore[misc]
+        if type(value) is types.AsyncGeneratorType:
+            value = await _collect(value)
+    except BaseException as raised:
+        cause = sole_cause(raised)
+        if not is_failure(raised):
+            raise cause from cause.__cause__
+        return _redacted(run, _failed(run, cause))
+    try:
+        return success(run.call, value)
+    except UnwritableResult as error:
+        return unwritable_result(run, error)
+
+
+def _redacted(run: Run, outcome: Outcome) -> Outcome:
     if type(outcome) is Suspended:
         return attrs.evolve(outcome, data=run.redactor().data(outcome.data))
     return outcome

@@ -64,6 +64,11 @@ class ActiveCall:
         in_results, in_errors = self.secret_holder[DECLARED]
         return shared.union(in_errors if for_error else in_results)
 
+    def within_budget(self, result: ToolResult) -> ToolResult:
+        if self.max_output is not None and len(result.text) > self.max_output:
+            return self.state.truncate(result)
+        return result
+
     def redact(self, result: ToolResult) -> ToolResult:
         if not (self.state.registry.redactor.secrets or DECLARED in self.secret_holder):
             return result
@@ -81,6 +86,8 @@ class Run(ActiveCall):
         progress: Where the tool's `Emitter` puts its reports, if it has one.
         checked: Its arguments, if a thread has validated them and left the decoding.
         ticket: The ticket that the call has, or will have if it must be recorded.
+        parsed: Its arguments, if their contract's shortcut has refused them and they are yet to
+            be read.
         is_remote: Whether another toolkit has sent the call, and records it.
         has_inner_calls: Whether its tool has been given a fork that records calls beside this one.
         inner_tickets: The tickets of such calls that its tool waits for.
@@ -94,6 +101,7 @@ class Run(ActiveCall):
     progress: ProgressQueue | None = None
     checked: "Checked | None" = None
     ticket: str | None = None
+    parsed: object = None
     is_remote = False
     has_inner_calls = False
     inner_tickets: tuple[str, ...] = ()
