@@ -26,3 +26,12 @@ def test_too_many_branches_raise_unless_widening_is_allowed():
     with pytest.raises(TooManyBranches):
         expand(Resolver(schema), [schema])
     assert len(expand(Resolver(schema), [schema], widen=True)) == 256
+
+
+def test_a_node_that_is_reached_in_two_ways_is_in_a_branch_once():
+    parts = [{"properties": {"next": {"$ref": "#"}}} for _ in range(2)]
+    root = {"allOf": parts}
+    members = [part["properties"]["next"] for part in parts]
+    for widen in (False, True):
+        [branch] = expand(Resolver(root), members, widen=widen)
+        assert sum(node is root for node in branch) == 1

@@ -55,12 +55,17 @@ def _multiply(factors: list[list[Branch]]) -> list[Branch]:
     combinations = list(islice(product(*factors), _MAX_BRANCHES + 1))
     if len(combinations) > _MAX_BRANCHES:
         raise TooManyBranches
-    return [sum(parts, ()) for parts in combinations]
+    return list(map(_joined, combinations))
 
 
 def _multiply_within_limit(factors: list[list[Branch]]) -> list[Branch]:
     branches: list[Branch] = [()]
     for factor in factors:
         if min(len(branches), len(factor)) <= 1 or len(branches) * len(factor) <= _MAX_BRANCHES:
-            branches = [one + other for one in branches for other in factor]
+            branches = list(map(_joined, product(branches, factor)))
     return branches
+
+
+def _joined(parts: Sequence[Branch]) -> Branch:
+    """Each node once. One that is reached in two ways would double at every level of a value."""
+    return tuple({id(node): node for part in parts for node in part}.values())
