@@ -35,6 +35,12 @@ def save(rows: list[dict[str, Any]]) -> dict:
         {"0": A, "1": B},
         {"1": A},
         {"item1": A, "item2": B},
+        {"user_1": A, "user_2": B},
+        {"rows[0]": A, "rows[1]": B},
+        {"0": A, "1": None},
+        {"item": [A, None]},
+        {"item": '[{"id": 1}]'},
+        {"items": [A, B], "total": 2},
         {"0": A, "length": 1},
         {"type": "array", "items": [A, B]},
         '{"item": [{"id": 1}]}',
@@ -46,7 +52,17 @@ def test_an_object_that_may_be_a_wrapper_for_the_items_is_refused(read, wrapper)
 
 
 @pytest.mark.parametrize(
-    "row", [A, {"tags": ["a"]}, {"0": "zero"}, {"owner": A}, {"item": 1}], ids=str
+    "row",
+    [
+        A,
+        {"tags": ["a"]},
+        {"0": "zero"},
+        {"owner": A},
+        {"item": 1},
+        {"line1": "a", "line2": "b"},
+        {"from": A, "to": B},
+    ],
+    ids=str,
 )
 def test_an_object_that_can_only_be_one_item_is_one(read, row):
     assert read(save, {"rows": row}) == {"rows": [row]}

@@ -1,7 +1,7 @@
 """The coercions of one scalar, a small function for each. The schema chooses among the results."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -10,10 +10,12 @@ from .._schema.formats import BASE64, DECIMAL
 from .._schema.values import Numeral
 from .alternatives import Alternative
 from .parsing import read_number
+from .text_repair import read_embedded
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,400})(\.[0-9]{1,400})?([eE][+-]?[0-9]{1,3})?")
 _POSITION = re.compile(r"(?i)(?:item|element|row|value)?[-_ \[]?[0-9]{1,9}\]?")
 _WRAPPERS = ("item", "element", "entry", "entrie", "member", "row", "value", "list", "array")
+_SIZES = ("length", "count", "total", "size")
 _NOT_ONE_ITEM = re.compile(
     r"""[,，、\r\n]|[\[{]\s*+["']|\A[\s`]*+(?:[\[{]|\Z)|[\]}]`*+\s*+\Z"""
     r"""|\A\s*+(".*"|'.*')\s*+\Z"""
@@ -35,7 +37,7 @@ def is_one_item(value: object) -> bool:
 def wrapped_items(value: dict[str, Any], field: object) -> list[Any] | None:
     """The items that an object may only be a wrapper for, as in ``{"item": [...]}``."""
     members = {key: item for key, item in value.items() if not _describes_a_list(key, item)}
-    if members and all(map(_POSITION.fullmatch, members)):
+    if members and _are_positions(members):
         return list(members.values())
     if len(members) != 1:
         return None
@@ -43,11 +45,20 @@ def wrapped_items(value: dict[str, Any], field: object) -> list[Any] | None:
     if isinstance(inner, list):
         return inner
     names = (*_WRAPPERS, str(field).lower().removesuffix("s"))
-    return [inner] if key.lower().removesuffix("s") in names else None
+    if key.lower().removesuffix("s") not in names:
+        return None
+    decoded = read_embedded(inner) if isinstance(inner, str) else None
+    return decoded if isinstance(decoded, list) else [inner]
+
+
+def _are_positions(keys: Collection[str]) -> bool:
+    """Whether keys only number their values, as ``"0"`` does, or ``"user1"`` beside ``"user2"``."""
+    stems = {key.rstrip("0123456789]") for key in keys}
+    return (len(keys) > 1 and len(stems) == 1) or all(map(_POSITION.fullmatch, keys))
 
 
 def _describes_a_list(key: str, item: object) -> bool:
-    return (key in ("length", "count") and type(item) is int) or (key, item) == ("type", "array")
+    return (key in _SIZES and type(item) is int) or (key, item) == ("type", "array")
 
 
 def _quoted_number(text: str, alternative: Alternative) -> Sequence[Any]:

@@ -248,7 +248,7 @@ class _Repairer:
         """Whether an object that would do as a list's one item may as well hold the items."""
         if type(value) is not dict or (items := wrapped_items(value, path[-1])) is None:
             return False
-        return all(
+        return not items or any(
             self._repair(alternative.item(position), item, (*path, position), False).valid
             for position, item in enumerate(items)
         )
