@@ -152,3 +152,20 @@ def test_repair_ignores_prefix_items_in_a_draft_that_lacks_them():
     }
     result = Toolkit([SchemaTool("t", "", schema, dict)]).sync.call("t", {"a": ["1"]})
     assert result.data == {"a": [1]}
+
+
+@pytest.mark.parametrize(
+    ("rule", "digits", "valid"),
+    [
+        ({"maximum": 2**53}, "9007199254740993.0", False),
+        ({"minimum": -(2**53)}, "-9007199254740993e0", False),
+        ({"exclusiveMinimum": 2**53}, "9007199254740993.0", True),
+        ({"multipleOf": 2}, "9007199254740993.0", False),
+        ({"maximum": 1e23}, "1e23", True),
+    ],
+    ids=str,
+)
+def test_an_integer_with_a_point_is_checked_with_all_of_its_digits(rule, digits, valid):
+    schema = {"type": "object", "properties": {"n": {"type": "integer", **rule}}}
+    toolkit = Toolkit([SchemaTool("it", "", schema, lambda params: "ran")])
+    assert toolkit.sync.call("it", f'{{"n": {digits}}}').ok is valid

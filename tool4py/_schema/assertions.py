@@ -9,7 +9,7 @@ from .display import Path
 from .formats import FORMATS
 from .patterns import compile_pattern
 from .rules import CLASSES, NUMBERS, REFUSED, Error, Keyword, current, only_for
-from .values import Numeral, Schema, equality_key, first_repeat, is_multiple
+from .values import Numeral, Schema, as_written, equality_key, first_repeat, is_multiple
 
 _CLASSES_OF_TYPE: dict[str, tuple[type, ...]] = {
     "null": (type(None),),
@@ -57,7 +57,15 @@ def _bound(compare: Any, flag: str = "", if_flagged: Any = None) -> Callable[...
     def make(limit: float, node: Schema) -> Keyword | None:
         if isinstance(limit, bool):
             return None
-        return only_for(NUMBERS, partial(if_flagged if node.get(flag) is True else compare, limit))
+        holds = if_flagged if node.get(flag) is True else compare
+
+        def test_numeral(value: Numeral) -> object:
+            if value.whole is None or value.whole == value:
+                return holds(limit, value)
+            return holds(as_written(limit), value.whole)  # The float has lost some digits.
+
+        test = partial(holds, limit)
+        return Keyword({int: (test,), float: (test,), Numeral: (test_numeral,)})
 
     return make
 

@@ -83,10 +83,13 @@ def is_multiple(value: float | Decimal, step: float | Decimal) -> bool:
     """Divide in decimal, as the numbers were written: 19.99 is a multiple of 0.01."""
     if type(value) is int and type(step) is int:
         return value % step == 0
-    return _fraction(value) % _fraction(step) == 0
+    return as_written(value) % as_written(step) == 0
 
 
-def _fraction(number: float | Decimal) -> Fraction:
+def as_written(number: float | Decimal) -> Fraction:
+    """A number's decimal value. For a large whole `Numeral`, that is not the float's."""
+    if isinstance(number, Numeral) and number.whole is not None:
+        return Fraction(number.whole)
     return Fraction(float.__repr__(number)) if isinstance(number, float) else Fraction(number)
 
 
