@@ -169,3 +169,14 @@ def test_an_integer_with_a_point_is_checked_with_all_of_its_digits(rule, digits,
     schema = {"type": "object", "properties": {"n": {"type": "integer", **rule}}}
     toolkit = Toolkit([SchemaTool("it", "", schema, lambda params: "ran")])
     assert toolkit.sync.call("it", f'{{"n": {digits}}}').ok is valid
+
+
+def test_an_error_that_references_reach_in_many_ways_is_listed_once():
+    parts = [{"properties": {"next": {"$ref": "#"}}} for _ in range(2)]
+    schema = CompiledSchema({"type": "object", "allOf": parts})
+    value = 1
+    for _ in range(8):
+        value = {"next": value}
+    validator = Validator(schema)
+    for _ in range(2):
+        assert [error.path for error in validator.errors(schema.root, value)] == [("next",) * 8]

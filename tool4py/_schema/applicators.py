@@ -69,7 +69,11 @@ def _ref(_: str, node: Schema, compiler: Compiler) -> Keyword:
     target = compiler.resolver.target(node)
 
     def find_errors(value: object, path: Path) -> Iterable[Error]:
-        return () if is_valid(value) else compiler.rule(target).errors(value, path)
+        listed, key = current.notes.listed, (id(target), id(value), path)
+        if is_valid(value) or key in listed:
+            return ()
+        listed.add(key)
+        return compiler.rule(target).errors(value, path)
 
     def is_valid(value: object) -> bool:
         # Unions inside unions reach the same part in many ways, which would take exponential time.
@@ -149,7 +153,15 @@ def _dependencies(name: str) -> Callable[..., Keyword]:
                 missing = (other for other in needs[key] if other not in value)
                 yield from (Error(name, node, value, path, (other, key)) for other in missing)
 
-        return _unless_errors(dict, find_errors)
+        def is_met(need: Any, value: dict[str, Any]) -> bool:
+            if isinstance(need, list):
+                return all(other in value for other in need)
+            return compiler.rule(need).accepts(value)
+
+        def test(value: dict[str, Any]) -> bool:
+            return all(is_met(need, value) for key, need in needs.items() if key in value)
+
+        return only_for([dict], test, find_errors)
 
     return make
 

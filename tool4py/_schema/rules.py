@@ -122,12 +122,15 @@ class Notes:
             that no other takes its id.
         integers: The ``id`` of each numeral, such as ``3.0``, that was taken for an integer.
         repeats: By the id of a list, the position of its first repeated item, and that list.
+        listed: The ids of a reference's target and of a value, with the path, whose errors the
+            current listing has. Another way to the same place would only repeat them.
     """
 
     def __init__(self) -> None:
         self.verdicts: dict[tuple[int, int], tuple[bool, object]] = {}
         self.integers: dict[int, Numeral] = {}
         self.repeats: dict[int, tuple[int | None, object]] = {}
+        self.listed: set[tuple[int, int, Path]] = set()
         self._outer: list[Notes | None] = []
 
     def first_repeat(self, items: list[Any]) -> int | None:

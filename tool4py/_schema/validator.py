@@ -24,5 +24,6 @@ class Validator(Notes):
 
     def errors(self, node: Node, value: object, limit: int | None = None) -> list[Error]:
         """The first errors under a node. One for a union stands for all beneath it."""
+        self.listed.clear()
         with self:
             return list(islice(self.schema.rule(node).errors(value, ()), limit))
