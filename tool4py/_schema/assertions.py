@@ -60,7 +60,7 @@ def _bound(compare: Any, flag: str = "", if_flagged: Any = None) -> Callable[...
         holds = if_flagged if node.get(flag) is True else compare
 
         def test_numeral(value: Numeral) -> object:
-            if value.whole is None or value.whole == value:
+            if value.whole is None or value.whole == int(value):
                 return holds(limit, value)
             return holds(as_written(limit), value.whole)  # The float has lost some digits.
 
