@@ -42,6 +42,8 @@ def save(rows: list[dict[str, Any]]) -> dict:
         {"item": '[{"id": 1}]'},
         {"items": [A, B], "total": 2},
         {"0": A, "length": 1},
+        {"data": {"item": [A, B]}},
+        {"$id": "1", "$values": [A, B]},
         {"type": "array", "items": [A, B]},
         '{"item": [{"id": 1}]}',
     ],

@@ -115,3 +115,9 @@ def test_nor_can_an_edit_or_an_earlier_request():
     with pytest.raises(InvalidArguments):
         fork.sync.approve(ticket, arguments={"project": "c"})
     assert fork.sync.approve(ticket, arguments={"project": "a"}).data[0] == "a"
+
+
+def test_nor_can_another_spelling_of_the_key_in_an_open_schema():
+    fork = Toolkit([SchemaTool("open_case", "", {"properties": {"user_id": {}}}, dict)])
+    fork.restrict("open_case", {"user_id": ["a"]})
+    assert allows(fork, user_id="a", note="b") and not allows(fork, user_id="a", userId="b")

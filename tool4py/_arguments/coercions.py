@@ -44,6 +44,8 @@ def wrapped_items(value: dict[str, Any], field: object) -> list[Any] | None:
     [(key, inner)] = members.items()
     if isinstance(inner, list):
         return inner
+    if isinstance(inner, dict) and (deeper := wrapped_items(inner, field)) is not None:
+        return [inner, *deeper]
     names = (*_WRAPPERS, str(field).lower().removesuffix("s"))
     if key.lower().removesuffix("s") not in names:
         return None
@@ -58,7 +60,8 @@ def _are_positions(keys: Collection[str]) -> bool:
 
 
 def _describes_a_list(key: str, item: object) -> bool:
-    return (key in _SIZES and type(item) is int) or (key, item) == ("type", "array")
+    is_size = key in _SIZES and type(item) is int
+    return is_size or key in ("$id", "$type") or (key, item) == ("type", "array")
 
 
 def _quoted_number(text: str, alternative: Alternative) -> Sequence[Any]:

@@ -6,8 +6,9 @@ from typing import Any
 
 import attrs
 
+from .._arguments.alternatives import Spellings
 from .._arguments.decoding import Contract, Hidden
-from .._arguments.parsing import mismatch
+from .._arguments.parsing import mismatch, refusal
 from .._arguments.wording import did_you_mean, listing, show
 from .._errors import DefinitionError
 from .._params.constraints import reparsed
@@ -174,6 +175,10 @@ class _Restricted:
         for key, allowed in self.allowed.items():
             if key in values:
                 _check(key, allowed, dump(values[key]))
+        # An open schema takes any other key, and a handler may not tell `userId` from `user_id`.
+        for key in values.keys() - self.base.schema["properties"].keys():
+            for meant in Spellings(self.allowed).of(key):
+                raise refusal(f"unknown key; send {show(meant)} alone", path=(key,))
         return params
 
 
