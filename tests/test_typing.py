@@ -74,7 +74,9 @@ def run(*command, cwd):
 def mypy(files, root):
     # The project's own cache saves a minute or two, here or in the next check of the source.
     done = run("mypy", "--strict", *files, cwd=root)
-    return {(Path(f).name, int(n)) for f, n in re.findall(r"(?m)^(.+?):(\d+): error", done.stdout)}
+    errors = re.findall(r"(?m)^(.+?):(\d+): error", done.stdout)
+    # The source's own check needs stubs that the tests do without.
+    return {(Path(f).name, int(n)) for f, n in errors if Path(f).parts[0] != "tool4py"}
 
 
 def pyright(files, root):

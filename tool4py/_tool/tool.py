@@ -14,8 +14,8 @@ from .callables import Callee
 P = TypeVar("P")
 
 HANDLER_ADVICE = (
-    "read a context object with from_context(), bind a value with functools.partial, or write it "
-    "as a @tool function or a Tool subclass"
+    "write it as a @tool function or a Tool subclass, bind the value with functools.partial, or "
+    "read it with from_context()"
 )
 
 
