@@ -5,6 +5,8 @@ import resource
 import time
 from typing import Annotated, Any, TypedDict
 
+import anyio
+
 from tool4py import SchemaTool, Toolkit, param, tool
 
 
@@ -63,6 +65,24 @@ def seconds(toolkit: Toolkit, arguments: object) -> float:
     return time.perf_counter() - started
 
 
+async def lateness(toolkit: Toolkit, arguments: str) -> float:
+    """The most seconds by which a timer is late while a call's arguments are read."""
+    worst = 0.0
+
+    async def call() -> None:
+        await toolkit.call("take", arguments)
+        tasks.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(call)
+        while not tasks.cancel_scope.cancel_called:
+            started = time.perf_counter()
+            with anyio.CancelScope(shield=True):
+                await anyio.sleep(0.01)
+            worst = max(worst, time.perf_counter() - started - 0.01)
+    return worst
+
+
 def main() -> None:
     for kind, toolkit in toolkits().items():
         seconds(toolkit, {"text": []})
@@ -73,6 +93,8 @@ def main() -> None:
         for name, items in GROWING.items():
             a, b, c = (seconds(toolkit, {"items": items(10**power)}) for power in (3, 4, 5))
             print(f"{kind:6}{name:30}x{b / a:.1f} to 10,000, x{c / b:.1f} to 100,000 ({c:.1f} s)")
+        large = json.dumps({"items": GROWING["all repaired"](100_000)})
+        print(f"{kind:6}{'a timer meanwhile':30}{anyio.run(lateness, toolkit, large):6.2f} s late")
 
 
 if __name__ == "__main__":
