@@ -1,7 +1,6 @@
 """The `inbox` command."""
 
 import contextlib
-import getpass
 import hmac
 import json
 import secrets
@@ -34,7 +33,7 @@ def inbox(options: Namespace, echo: Echo) -> int:
     """Serve the approvers' page on this machine. TARGET may be a function of the scope."""
     from ..inbox import Approver
     from ..mcp import _http
-    from .ticket_targets import load_ticket_target
+    from .ticket_targets import decider, load_ticket_target
 
     try:
         for module in ("hypercorn", "jinja2", "starlette"):
@@ -48,7 +47,7 @@ def inbox(options: Namespace, echo: Echo) -> int:
             "as in app.py:toolkit"
         )
     token = secrets.token_urlsafe(24)
-    app = _application(target, Approver(_name(options), options.scope_prefix), token)
+    app = _application(target, Approver(decider(options), options.scope_prefix), token)
     try:
         listener = _http.listen(_HOST, options.port)
     except OSError as error:
@@ -64,13 +63,6 @@ def inbox(options: Namespace, echo: Echo) -> int:
                 raise
             return 130
     return 0
-
-
-def _name(options: Namespace) -> str:
-    try:
-        return str(options.by or getpass.getuser())
-    except (KeyError, OSError):
-        raise UsageError("the OS user has no name; say who decides with --by NAME") from None
 
 
 def _application(target: "TicketTarget", person: "Approver", token: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from .._schema.display import clip
 from .._store.history import TicketEvent
 from .._store.queue import Ticket
 from .._tool.results import ToolResult
@@ -73,8 +74,7 @@ def _words(event: TicketEvent) -> Iterator[str]:
 
 
 def _cell(text: str) -> str:
-    text = printable(text[: _WIDEST_CELL + 1]) or "-"
-    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 1]}…"
+    return clip(printable(text[: _WIDEST_CELL + 1]) or "-", _WIDEST_CELL)
 
 
 def _data(value: object) -> str:

@@ -1,9 +1,11 @@
 """Reading a TARGET that has tickets: a toolkit, a function of the scope, or a store."""
 
 import contextlib
+import getpass
 import inspect
 import os
 import re
+from argparse import Namespace
 from collections.abc import Callable
 from types import ModuleType
 
@@ -157,6 +159,14 @@ def _find(target: str, to_run: bool) -> object:
             "tool4py tickets migrate PATH_OR_URL"
         ) from None
     return find_object(module, source, attribute or _default_attribute(module, source, to_run))
+
+
+def decider(options: Namespace) -> str:
+    """Whose name goes into the record of a decision."""
+    try:
+        return str(options.by or getpass.getuser())
+    except (KeyError, OSError):
+        raise UsageError("the OS user has no name; say who decides with --by NAME") from None
 
 
 def _default_attribute(module: ModuleType, source: str, to_run: bool) -> str:

@@ -1,6 +1,5 @@
 """The subcommands of `tickets`."""
 
-import getpass
 import json
 import logging
 import sys
@@ -22,7 +21,7 @@ from .targets import UsageError, read_json_argument
 from .terminal import printable, printable_lines, without_passwords
 from .ticket_display import details, table, to_json
 from .ticket_notices import notice, open_records
-from .ticket_targets import TicketTarget, load_ticket_target
+from .ticket_targets import TicketTarget, decider, load_ticket_target
 
 _OPEN_STATES = ("waiting", "outcome_unknown")
 _SETTLING = ("approve", "deny", "resume")
@@ -81,7 +80,7 @@ def _approve(target: TicketTarget, options: Namespace, echo: Echo) -> int:
     edit = None if options.arguments is None else _json_text(options.arguments, toolkit)
     try:
         result = toolkit.sync.approve(
-            before.ticket, by=_decider(options), arguments=edit, hooks=[_PrintProgress()]
+            before.ticket, by=decider(options), arguments=edit, hooks=[_PrintProgress()]
         )
     except InvalidArguments as error:
         if options.json:
@@ -97,7 +96,7 @@ def _approve(target: TicketTarget, options: Namespace, echo: Echo) -> int:
 def _deny(target: TicketTarget, options: Namespace, echo: Echo) -> int:
     before = _get(target, options.ticket)
     toolkit = _toolkit_of(target, before, options)
-    result = toolkit.sync.deny(before.ticket, options.reason, by=_decider(options))
+    result = toolkit.sync.deny(before.ticket, options.reason, by=decider(options))
     return 0 if _report(target, before, result, options, echo).state == "denied" else 1
 
 
@@ -105,7 +104,7 @@ def _resume(target: TicketTarget, options: Namespace, echo: Echo) -> int:
     before = _get(target, options.ticket)
     if before.kind == "approval":
         raise UsageError("this ticket is for an approval; use approve or deny")
-    toolkit, by = _toolkit_of(target, before, options), _decider(options)
+    toolkit, by = _toolkit_of(target, before, options), decider(options)
     value = options.text if options.error is None else ToolError(options.error)
     if options.data is not None:
         try:
@@ -181,13 +180,6 @@ def _toolkit_of(target: TicketTarget, ticket: Ticket, options: Namespace) -> Too
     if options.backend:
         set_backend(toolkit, options.backend)
     return toolkit
-
-
-def _decider(options: Namespace) -> str:
-    try:
-        return str(options.by or getpass.getuser())
-    except (KeyError, OSError):
-        raise UsageError("the OS user has no name; say who decides with --by NAME") from None
 
 
 def _json_text(argument: str, toolkit: Toolkit) -> str:

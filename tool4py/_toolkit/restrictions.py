@@ -121,6 +121,7 @@ class _Restricted:
     def __init__(self, base: Contract, allowed: Mapping[str, _Allowed]) -> None:
         self.base = base
         self.allowed = allowed
+        self._spellings = Spellings(allowed)
         self.runs_user_code = base.runs_user_code
         self.visible_values, self.hidden_values = base.visible_values, base.hidden_values
         self.replace_hidden, self.copy = base.replace_hidden, base.copy
@@ -177,7 +178,7 @@ class _Restricted:
                 _check(key, allowed, dump(values[key]))
         # An open schema takes any other key, and a handler may not tell `userId` from `user_id`.
         for key in values.keys() - self.base.schema["properties"].keys():
-            for meant in Spellings(self.allowed).of(key):
+            for meant in self._spellings.of(key):
                 raise refusal(f"unknown key; send {show(meant)} alone", path=(key,))
         return params
 

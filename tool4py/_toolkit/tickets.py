@@ -12,7 +12,7 @@ from .._tool.hidden import Layers
 from .._tool.results import Suspension, ToolResult, success
 from .hooks import Hook
 from .nesting import is_visible, locate, owner_of, places
-from .pipeline.approvals import ApprovedTicket, EditedTicket, check_same_edit
+from .pipeline.approvals import ApprovedTicket, EditedTicket, check_same_edit, is_waiting
 from .pipeline.completion import finish
 from .pipeline.continuations import ContinuedCall, is_ready
 from .pipeline.driver import drive
@@ -55,7 +55,7 @@ async def approve(
     record = await _share_denial(state, record)
     if context and (record.route or record.inner_tickets):
         state, context = state.fork(context=context + state.context), ()
-    is_open = record.kind == "approval" and record.state is not RecordState.DONE
+    is_open = is_waiting(record)
     if edit is not None and record.approved_by is not None and (record.may_have_run or not is_open):
         if record.status not in ("denied", "expired"):
             check_same_edit(_run_for(state, record, (), context, edit), record)

@@ -11,7 +11,7 @@ from ..._tool.results import Failure, ToolResult, failure
 from .arguments import read, read_call, visible
 from .claims import Claim, Lease, as_recorded
 from .completion import finish, report
-from .failures import Refused, error_result, is_temporary
+from .failures import Refused, error_result, is_temporary, reason_of
 from .inner_calls import current_result
 from .new_calls import is_same_json
 from .origins import Origin
@@ -119,10 +119,6 @@ class EditedTicket(ApprovedTicket):
 def is_waiting(record: Record) -> bool:
     """Whether a call waits for approval."""
     return record.kind == "approval" and record.state is not RecordState.DONE
-
-
-def reason_of(result: ToolResult) -> str:
-    return result.error.message if result.error else result.text
 
 
 def check_same_edit(run: Run, record: Record) -> None:

@@ -21,7 +21,7 @@ from .run import Run
 if TYPE_CHECKING:
     from ..._arguments.checking import Checked
 
-LARGE = 32 * 1024
+_LARGE = 32 * 1024
 """The bytes of arguments above which they are read on a thread."""
 
 # They all need the interpreter, so each further one would only slow the event loop down.
@@ -69,7 +69,7 @@ def read_if_valid(run: Run) -> Any:
     """The params of a call whose arguments are small and valid as they are, or else `None`."""
     limit = run.state.options.max_arguments
     try:
-        value = parse_quickly(to_bytes(run.call.arguments, limit if limit < LARGE else LARGE))
+        value = parse_quickly(to_bytes(run.call.arguments, limit if limit < _LARGE else _LARGE))
     except ValueError:
         return None
     reset_time_limit()
@@ -82,11 +82,11 @@ def read_if_valid(run: Run) -> Any:
 
 async def read_call(run: Run) -> Any:
     """Read the call's own arguments, without stalling other calls if they are large."""
-    params = read(run, run.call.arguments, LARGE)
-    return await read_on_thread(run) if params is None else params
+    params = read(run, run.call.arguments, _LARGE)
+    return await _read_on_thread(run) if params is None else params
 
 
-async def read_on_thread(run: Run) -> Any:
+async def _read_on_thread(run: Run) -> Any:
     """Read the call's own arguments, which are large, off the event loop."""
     try:
         if not run.entry.definition.contract.runs_user_code:

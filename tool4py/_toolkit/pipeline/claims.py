@@ -146,9 +146,10 @@ class Lease(Claim):
 
     async def release(self, outcome: Interrupted | NotStarted) -> ToolResult | None:
         error = self.run.redact(outcome.result).error
-        transition = self._give_up(error.message if error else None)
+        reason = error.message if error else None
+        transition = self._give_up(reason)
         if isinstance(outcome, NotStarted) and self.run.entry.executor is not None:
-            transition = give_back(self.record, error.message if error else None)
+            transition = give_back(self.record, reason)
         record = await self._release(transition)
         if record is None or record.result is None or isinstance(outcome, Interrupted):
             return None

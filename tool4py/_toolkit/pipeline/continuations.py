@@ -10,7 +10,7 @@ from ..._store.records import Record, RecordState
 from ..._tool.results import Failure, ToolResult, with_notice
 from .claims import Claim, Lease
 from .completion import finish, report
-from .failures import Refused, error_result, is_temporary
+from .failures import Refused, error_result, is_temporary, reason_of
 from .origins import Origin
 from .preparation import ApprovedArguments, Prepared, check_approved, prepare_decided, read_again
 from .run import Run
@@ -71,7 +71,7 @@ class ContinuedCall(Origin):
         ledger, record = run.state.ledger, self._record
         error = run.redact(error_result(run, refusal))
         if is_temporary(refusal):
-            await ledger.update(record.postpone(None, error.error.message if error.error else ""))
+            await ledger.update(record.postpone(None, reason_of(error)))
             return await report(run, attrs.evolve(error, suspension=record.suspension))
         result = await finish(run, with_notice(error, _PARTLY_DONE))
         await ledger.update(record.complete(result))

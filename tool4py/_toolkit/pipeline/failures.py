@@ -45,6 +45,11 @@ def is_temporary(refusal: Exception) -> bool:
     return isinstance(refusal, Postponed) or (isinstance(refusal, ToolError) and refusal.retryable)
 
 
+def reason_of(result: ToolResult) -> str:
+    """Why a call was refused, for its ticket's history."""
+    return result.error.message if result.error else result.text
+
+
 def error_result(active: ActiveCall, raised: BaseException) -> ToolResult:
     """The result of a call that raised. An exception that was not deliberate is logged."""
     call, state = active.call, active.state

@@ -9,7 +9,7 @@ from ..._store.history import describe_changes
 from ..._store.records import digest
 from ..._tool.results import Failure
 from ..hooks import resolved
-from .arguments import LARGE, read, read_as_requested, read_on_thread, visible
+from .arguments import read_as_requested, read_call, visible
 from .before_hooks import apply_before_hooks
 from .failures import Postponed, Refused
 from .requests import check_sendable
@@ -51,9 +51,7 @@ class ApprovedArguments:
 
 async def prepare(run: Run) -> Prepared:
     """Prepare a call that has no approval."""
-    params = requested = read(run, run.call.arguments, LARGE)
-    if requested is None:
-        params = requested = await read_on_thread(run)
+    params = requested = await read_call(run)
     if run.hooks.before_call:
         params = await apply_before_hooks(run, requested)
     definition = run.entry.definition
