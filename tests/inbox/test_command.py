@@ -34,7 +34,13 @@ async def test_it_serves_whoever_has_the_token_until_it_is_stopped(root, app, ta
     await shop.request("other", order="SECRET")
     options = ["--by", "cy", "--scope-prefix", "acme", "--backend", backend, "--json"]
     command = [sys.executable, "-m", "tool4py", "inbox", f"{app}:{target}", *options]
-    with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        command,
+        cwd=root,
+        stdout=subprocess.PIPE,
+        # A shell's background job inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as server:
         try:
             url = httpx2.URL(json.loads(server.stdout.readline())["url"])
             assert url.host == "127.0.0.1"
@@ -46,7 +52,7 @@ async def test_it_serves_whoever_has_the_token_until_it_is_stopped(root, app, ta
                 done = await (await page.follow("Refund")).submit("approve")
                 assert "Approved by cy. It is done." in done.text
             server.send_signal(signal.SIGINT)
-            assert server.wait() == 130
+            assert server.wait(timeout=30) == 130
         finally:
             server.kill()
 
