@@ -7,6 +7,7 @@ package of yours can do.
   `Dependency`, `dependencies_of`, and the four kinds of `Outcome`.
 - To wait for a tool's own calls and go on afterwards: `Continuable`, `SuspendUntil` and
   `inner_fork`.
+- To let a requester refer to a ticket without having it: `ticket_handle` and `find_ticket`.
 - To hide a tool's own secrets: `declare_secrets` and `redact`.
 - To serve a conversation from a new fork at each request: `ConversationState`.
 - To work with a toolkit and its results: `find_tool`, `locked_groups`, `fork_for_caller`,
@@ -29,6 +30,7 @@ from ._tool.hidden import Dependency
 from ._tool.results import failure, success
 from ._toolkit.continuable import Continuable
 from ._toolkit.conversation import ConversationState
+from ._toolkit.handles import find_ticket, ticket_handle
 from ._toolkit.integration import (
     blocking,
     dependencies_of,
@@ -67,6 +69,7 @@ __all__ = [
     "declare_secrets",
     "dependencies_of",
     "failure",
+    "find_ticket",
     "find_tool",
     "fork_for_caller",
     "inner_fork",
@@ -82,6 +85,7 @@ __all__ = [
     "run_on_asyncio",
     "run_remote_call",
     "success",
+    "ticket_handle",
     "truncate",
     "write_user_message",
 ]

@@ -52,6 +52,30 @@ async def test_tool_with_progress(progress: Emitter = injected()) -> str:
     return "Done."
 
 
+@tool(requires_approval=True)
+def test_elicitation(message: str) -> str:
+    """Run once the user has approved."""
+    return f"The user approved: {message}"
+
+
+@tool(requires_approval=True)
+def confirmed() -> str:
+    """Run once the user has approved."""
+    return "state-ok"
+
+
+@tool
+def greet(name: str) -> str:
+    """Answer at once."""
+    return f"Hello, {name}!"
+
+
+@tool(requires_approval=True)
+def slow_compute(seconds: float, label: str = "") -> str:
+    """Become a task, which waits for the host."""
+    return label
+
+
 SCHEMA = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
     "type": "object",
@@ -76,4 +100,9 @@ SCHEMA = {
     "additionalProperties": False,
 }
 toolkit = Toolkit([value for name, value in dict(globals()).items() if name.startswith("test_")])
+for kind in ("elicitation", "request_state", "tampered_state"):
+    toolkit.add(confirmed, name=f"test_input_required_result_{kind}")
+ASK = [info.name for info in toolkit.describe() if info.tool.requires_approval]
+toolkit.add(greet)
+toolkit.add(slow_compute)
 toolkit.add(SchemaTool("json_schema_2020_12_tool", "Use JSON Schema 2020-12.", SCHEMA, str))

@@ -1,11 +1,36 @@
 import contextlib
+import functools
 import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import anyio
 import pytest
+
+from tool4py.mcp import _http, serve
+
+
+@pytest.fixture
+def serving(monkeypatch):
+    """Run `serve` in this process on a free loopback port, and give its URL."""
+
+    @contextlib.asynccontextmanager
+    async def start(toolkit, seconds=30, **settings):
+        listener = listen("127.0.0.1", 0)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        monkeypatch.setattr(_http, "listen", lambda host, port: listener)
+        with anyio.fail_after(seconds):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(functools.partial(serve, toolkit, port=0, **settings))
+                while listener.fileno() != -1:
+                    await anyio.lowlevel.checkpoint()
+                yield url
+                tasks.cancel_scope.cancel()
+
+    listen = _http.listen
+    return start
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,5 @@
 """Who may connect, and what each client sees."""
 
-import contextlib
-import functools
 import re
 import socket
 
@@ -9,12 +7,12 @@ import anyio
 import attrs
 import httpx2
 import pytest
-from mcp import Client, MCPError
-from mcp.client.streamable_http import streamable_http_client
+from mcp import MCPError
 
+from tests.mcp_server.clients import client_of, text
 from tool4py import DefinitionError, Skill, ToolError, Toolkit, injected, tool
 from tool4py._cli import main
-from tool4py.mcp import _http, asgi_app, connect, serve
+from tool4py.mcp import asgi_app, connect, serve
 
 pytestmark = pytest.mark.anyio
 
@@ -40,35 +38,6 @@ def pay() -> str:
 def ramble() -> str:
     """Say too much."""
     return "word " * 10_000
-
-
-@pytest.fixture
-def serving(monkeypatch):
-    @contextlib.asynccontextmanager
-    async def start(toolkit, **settings):
-        listener = _http.listen("127.0.0.1", 0)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-        monkeypatch.setattr(_http, "listen", lambda host, port: listener)
-        with anyio.fail_after(30):
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(functools.partial(serve, toolkit, port=0, **settings))
-                yield url
-                tasks.cancel_scope.cancel()
-
-    return start
-
-
-@contextlib.asynccontextmanager
-async def client_of(url, mode="auto", **headers):
-    async with (
-        httpx2.AsyncClient(headers=headers, trust_env=False) as web,
-        Client(streamable_http_client(url, http_client=web), mode=mode) as client,
-    ):
-        yield client
-
-
-async def text(client, name, **arguments):
-    return (await client.call_tool(name, arguments)).content[0].text
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

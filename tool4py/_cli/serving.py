@@ -1,14 +1,20 @@
 """The `serve` command."""
 
 import contextlib
+import functools
 import os
+import signal
 import sys
+import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._toolkit.internals import options_of
 from .targets import UsageError, load_toolkit
+
+if TYPE_CHECKING:
+    from ..mcp._serving.handlers import Handlers
 
 _TOKEN = "TOOL4PY_MCP_TOKEN"
 
@@ -40,8 +46,8 @@ def _over_stdio(options: Namespace) -> None:
 
     # Before the import, which may start a process that would inherit the client's messages.
     with _stdio.private_input() as source:
-        server, backend = _load(options)
-        run_on(backend, _stdio.run, server, source, options.stdout)
+        handlers, backend = _load(options)
+        run_on(backend, _stdio.run, handlers.sdk_server(), source, options.stdout)
 
 
 def _over_http(options: Namespace) -> None:
@@ -56,7 +62,7 @@ def _over_http(options: Namespace) -> None:
             f"set {_TOKEN}, or pass --allow-anonymous if something else keeps them out"
         )
     access = _http.AccessPolicy(token, options.allow_anonymous, (), host)
-    server, backend = _load(options)
+    handlers, backend = _load(options)
     try:
         listener = _http.listen(host, options.http)
     except OSError as error:
@@ -64,20 +70,43 @@ def _over_http(options: Namespace) -> None:
     with contextlib.closing(listener):
         address = f"[{host.strip('[]')}]" if ":" in host else host
         print(f"MCP at http://{address}:{listener.getsockname()[1]}/mcp", file=sys.stderr)
-        run_on(backend, _http.run, _http.application(server, access), listener)
+        until = functools.partial(_drain_on_sigterm, handlers)
+        run_on(backend, _http.run, _http.application(handlers, access), listener, until)
 
 
-def _load(options: Namespace) -> tuple[Any, str]:
-    from ..mcp._handlers import sdk_server
+async def _drain_on_sigterm(handlers: "Handlers") -> None:
+    """Return once SIGTERM has come and the running calls have ended, or it has come twice."""
+    import anyio
+
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        await anyio.sleep_forever()
+
+    async def drain() -> None:
+        await handlers.running.drain()
+        tasks.cancel_scope.cancel()
+
+    with anyio.open_signal_receiver(signal.SIGTERM) as signals:
+        await anext(signals)
+        if count := handlers.running.count:
+            print(f"Waiting for {count} running call(s). Ctrl-C stops at once.", file=sys.stderr)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(drain)
+            await anext(signals)
+            tasks.cancel_scope.cancel()
+
+
+def _load(options: Namespace) -> tuple["Handlers", str]:
+    from ..mcp._server import handlers_for
+    from ..mcp._serving.settings import Settings
     from .ticket_notices import announce_tickets
 
     toolkit = load_toolkit(options.target)
     announce_tickets(toolkit, options.target)
     try:
-        server = sdk_server(toolkit, "tool4py", None, None)
+        handlers = handlers_for(Settings(toolkit))
     except ModuleNotFoundError as error:
         raise UsageError(str(error)) from None
-    return server, options.backend or options_of(toolkit).backend
+    return handlers, options.backend or options_of(toolkit).backend
 
 
 def run_on(backend: str, function: Callable[..., Awaitable[None]], *arguments: object) -> None:

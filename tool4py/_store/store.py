@@ -108,6 +108,11 @@ class Store:
         rows = self._select(lambda _: "ticket = :ticket", {"ticket": ticket})
         return next((row for row in rows if scope in (None, row.scope)), None)
 
+    def by_ticket_prefix(self, prefix: str) -> list[Row]:
+        """The rows whose tickets start with these hexadecimal digits."""
+        bounds = {"first": prefix.ljust(32, "0"), "last": prefix.ljust(32, "f")}
+        return self._select(lambda _: "ticket BETWEEN :first AND :last", bounds)
+
     def by_key(self, scope: str, key: str) -> Row | None:
         condition = f"{self._sql.scope} = :scope_value AND key = :key"
         return next(

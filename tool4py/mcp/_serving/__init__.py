@@ -1,0 +1,1 @@
+"""The parts of a server. All but `settings` import the SDK."""
