@@ -293,7 +293,7 @@ class _SchemaKind(ToolKind):
         return not isinstance(node, dict) or "string" in node.get("type", "string")
 
     def output_schema(self) -> Schema | None:
-        return None
+        return self.tool._declared_output  # noqa: SLF001
 
     @property
     def _properties(self) -> dict[str, Any]:

@@ -149,10 +149,12 @@ class SchemaTool(Tool[dict[str, Any]]):
         parameters: The schema. Its draft is the one that it names, and by default 2020-12.
         handler: A function that takes the validated dict. It may be ``def``, ``async def`` or a
             generator. Without a handler, each call suspends for the host to carry out.
+        output_schema: The JSON Schema of its result's data, for `Toolkit.describe` and MCP
+            clients. Results are not checked against it.
         settings: Any of `Tool`'s settings, such as ``read_only=True``.
 
     Raises:
-        DefinitionError: The schema is not a mapping, a setting is not known, or a parameter of
+        DefinitionError: A schema is not a mapping, a setting is not known, or a parameter of
             the handler is declared as injected or secret.
 
     Example:
@@ -163,18 +165,27 @@ class SchemaTool(Tool[dict[str, Any]]):
         'HI'
     """
 
+    # A subclass may already have an attribute named `output_schema`.
+    _declared_output: dict[str, Any] | None = None
+
     def __init__(
         self,
         name: str,
         description: str,
         parameters: Mapping[str, Any],
         handler: Callable[[dict[str, Any]], object] | None = None,
+        *,
+        output_schema: Mapping[str, Any] | None = None,
         **settings: Unpack[Settings],
     ) -> None:
         if not isinstance(parameters, Mapping):
             raise DefinitionError(
                 f"tool {name!r}: parameters must be a JSON Schema as a dict; for none, pass {{}}"
             )
+        if output_schema is not None:
+            if not isinstance(output_schema, Mapping):
+                raise DefinitionError(f"tool {name!r}: output_schema must be a dict, or None")
+            self._declared_output = copy.deepcopy(dict(output_schema))
         if handler is not None:
             refuse_hidden_parameters(handler, f"tool {name!r}: its handler", HANDLER_ADVICE)
         self.name = name

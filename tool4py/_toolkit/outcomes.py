@@ -24,7 +24,8 @@ class Suspended:
 
     Attributes:
         kind: As in `Suspension`. With ``outcome_unknown``, the tool may have acted.
-        data: What the host is shown, made of JSON types.
+        data: What the host is shown, made of JSON types. For ``outcome_unknown`` the default is
+            the call's arguments, without any presets.
         requested: For an approval that a worker asks for, the arguments before that worker's
             hooks. They come back to it in the `Approval`.
     """

@@ -12,7 +12,7 @@ from .._tool.tool import Tool
 from .injection import share_presets
 from .redaction import secret_holder
 from .registry import Entry, Group
-from .remote import RemoteTool, remote_hidden_fields
+from .remote import remote_hidden_fields, runs_elsewhere
 from .state import State
 
 
@@ -54,7 +54,7 @@ def _entry(
     tool: Tool[Any], name: str, presets: Mapping[str, object], group: str | None, deferred: bool
 ) -> Entry:
     definition = define(tool, name, frozenset(presets))
-    if isinstance(tool, RemoteTool):
+    if runs_elsewhere(tool):
         hidden, executor = remote_hidden_fields(tool, name, presets), tool.executor
     else:
         hidden, executor = kind_of(tool).hidden_fields(presets, name), None

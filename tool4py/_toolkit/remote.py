@@ -5,15 +5,17 @@ keeps the keys and the tickets.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any, Unpack
+from typing import Any, TypeGuard, Unpack
 
 import attrs
 
-from .._errors import DefinitionError
+from .._errors import DefinitionError, ToolError
+from .._tool.content import Text
 from .._tool.hidden import Dependency, HiddenFields
-from .._tool.results import ToolCall
-from .._tool.tool import SchemaTool, Settings
-from .outcomes import Outcome
+from .._tool.kinds import kind_of
+from .._tool.results import Failure, Suspension, ToolCall, success, waiting
+from .._tool.tool import SchemaTool, Settings, Tool
+from .outcomes import Outcome, Suspended
 from .progress import Emitter
 
 
@@ -70,6 +72,10 @@ class RemoteTool(SchemaTool):
         check_approval: An async function that is given the request which an approval would lead
             to, before the call waits or an edit is accepted. It raises `ToolError` to refuse one
             that could never be sent.
+        worker: Whether the other side is a toolkit. If it is another kind of service, the tool
+            takes presets, which are sent among the arguments, and approvals are checked on this
+            side alone. Its `execute` and `handler` then work as those of any `SchemaTool`.
+        output_schema: The JSON Schema of its result's data, as in `SchemaTool`.
         settings: Any of `Tool`'s settings, such as ``read_only=True``.
 
     Example:
@@ -96,25 +102,59 @@ class RemoteTool(SchemaTool):
         *,
         dependencies: Iterable[Dependency] = (),
         check_approval: Callable[[RemoteRequest], Awaitable[None]] | None = None,
+        worker: bool = True,
+        output_schema: Mapping[str, Any] | None = None,
         **settings: Unpack[Settings],
     ) -> None:
         if not callable(executor):
             raise DefinitionError(f"tool {name!r}: its executor must be an async function")
-        super().__init__(name, description, parameters, self._refuse_direct_call, **settings)
+        handler = self._refuse_direct_call if worker else self._call_directly
+        super().__init__(
+            name, description, parameters, handler, output_schema=output_schema, **settings
+        )
         self.executor = executor
         self.check_approval = check_approval
         self.dependencies = tuple(dependencies)
+        self.worker = worker
+        self._own_handler = handler
 
-    def _refuse_direct_call(self, params: dict[str, Any]) -> None:
+    def _refuse_direct_call(self, params: dict[str, Any]) -> object:
         raise DefinitionError(f"{self.name!r} runs elsewhere; call it through a Toolkit")
+
+    async def _call_directly(self, params: dict[str, Any]) -> object:
+        """Send a call for other code, which may have done more, so no outcome frees its key."""
+        call = ToolCall(self.name, params)
+        request = RemoteRequest(call=call, scope="", approval=None, context={}, progress=None)
+        outcome = await self.executor(request)
+        if isinstance(outcome, Suspended):
+            result = waiting(Suspension("", outcome.kind, call, outcome.data))
+        else:
+            result = outcome.result
+        if not result.ok:
+            error = result.error or Failure("suspended", result.text)
+            raise ToolError(error.message, code=error.code, suggestion=error.suggestion)
+        if not all(isinstance(block, Text) for block in result.content):
+            return result.content
+        return result.data if success(call, result.data).text == result.text else result.text
+
+
+def runs_elsewhere(tool: Tool[Any]) -> TypeGuard[RemoteTool]:
+    """Whether a tool's calls go to its executor. A handler that the host has put in must run."""
+    return isinstance(tool, RemoteTool) and (tool.worker or tool.handler is tool._own_handler)  # noqa: SLF001
+
+
+def has_worker(tool: Tool[Any]) -> bool:
+    """Whether another toolkit runs a tool's calls, and so checks their approvals."""
+    return isinstance(tool, RemoteTool) and tool.worker
 
 
 def remote_hidden_fields(
     tool: RemoteTool, name: str, presets: Mapping[str, object]
 ) -> HiddenFields:
-    """A remote tool takes context, but no preset, which would have to travel as an argument."""
-    if presets:
+    """A worker's tool takes context, but no preset, which would have to travel as an argument."""
+    if presets and tool.worker:
         raise DefinitionError(
             f"{name!r} runs on a worker; give the preset {next(iter(presets))!r} there"
         )
-    return HiddenFields({}, tool.dependencies, ())
+    secrets = kind_of(tool).hidden_fields(presets, name).secrets
+    return HiddenFields(presets, tool.dependencies, secrets)

@@ -22,6 +22,7 @@ from ..outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
 from ..progress import Progress, ProgressQueue
 from ..remote import Executor
 from ..waiting import HasInnerCalls, SuspendUntil
+from .arguments import visible
 from .claims import Claim, Lease
 from .failures import (
     CannotStart,
@@ -295,6 +296,8 @@ async def _send(executor: Executor, claim: Claim) -> Outcome:
         log_exception(f"The executor of {name!r} raised", error, run.redactor(for_error=True))
         return Interrupted(failure(run.call, _EXECUTOR_FAILED, error))
     if isinstance(outcome, Suspended):
+        if outcome.kind == "outcome_unknown" and outcome.data is None:
+            return attrs.evolve(outcome, data=visible(run, claim.prepared.params))
         return attrs.evolve(outcome, data=dump_result(outcome.data))
     if outcome.result.error == STALE and type(claim) is Lease and claim.record.edit:
         outcome = NotStarted(outcome.result)  # The worker's hooks refuse the edit, not the call.

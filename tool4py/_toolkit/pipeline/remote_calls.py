@@ -5,7 +5,7 @@ import attrs
 from ..._store.records import digest
 from ..._tool.results import Suspension, ToolResult, waiting
 from ..outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
-from ..remote import Approval
+from ..remote import Approval, has_worker
 from .arguments import read, visible
 from .claims import Claim
 from .completion import report
@@ -38,7 +38,8 @@ class RemoteCall(Origin):
         self._claim = claim = _SendersClaim(run, prepared, self._approval)
         if not prepared.waits_for:
             return claim
-        requested = None if run.entry.executor else visible(run, prepared.requested)
+        is_passed_on = has_worker(run.entry.definition.tool)
+        requested = None if is_passed_on else visible(run, prepared.requested)
         data, requested = run.state.registry.redactor.data(
             [visible(run, prepared.params), requested]
         )
@@ -62,7 +63,7 @@ class RemoteCall(Origin):
 
 
 def _approved_arguments(run: Run, approval: Approval) -> ApprovedArguments:
-    if run.entry.executor is not None:
+    if has_worker(run.entry.definition.tool):
         return ApprovedArguments(run.call.arguments, None)
     if approval.requested is not None:
         return ApprovedArguments(approval.requested, digest(approval.data))
