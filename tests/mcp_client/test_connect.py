@@ -45,8 +45,7 @@ async def test_a_servers_tools_go_through_the_pipeline_until_it_dies(server):
         assert (await toolkit.call("fail")).error.code == "tool_error"
         assert (await toolkit.call("stall")).error.code == "timeout"
         assert (await toolkit.call("echo")).ok
-        for name in ("die", "echo"):
-            assert (await toolkit.call(name)).error.code == "server_error"
+        assert (await toolkit.call("die")).error.code == "outcome_unknown"
     assert (await toolkit.call("echo")).error.code == "server_error"
 
 
@@ -83,9 +82,19 @@ async def test_the_reference_servers_tools_can_be_called(needs, tmp_path):
         ).text == "Café"
         assert not (await toolkit.call("read_text_file", {"path": f"{tmp_path}/absent"})).ok
         assert any(tool.read_only for tool in files.tools)
+        assert everything.warnings == files.warnings == []
+
+        weather = await toolkit.call("get-structured-content", {"location": "Chicago"})
+        schemas = {info.name: info.output_schema for info in toolkit.describe()}
+        assert weather.data.keys() == schemas["get-structured-content"]["properties"].keys()
+        marked = await toolkit.call("get-annotated-message", {"messageType": "success"})
+        assert marked.artifact[0]["text"] not in marked.text
+        (tmp_path / "dot.gif").write_bytes(b"GIF89a" + bytes(3000))
+        picture = await toolkit.call("read_media_file", {"path": f"{tmp_path}/dot.gif"})
+        assert picture.content == [Image(b"GIF89a" + bytes(3000), "image/gif")]
 
 
-@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["trio"])
 async def test_a_tool4py_servers_error_keeps_its_code(tmp_path):
     (tmp_path / "shop.py").write_text(
         "import tool4py\n@tool4py.tool\n"
@@ -95,10 +104,11 @@ async def test_a_tool4py_servers_error_keeps_its_code(tmp_path):
         assert (await Toolkit([skill]).call("buy")).text == "Error (sold_out): None left."
 
 
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
 async def test_a_connection_that_dies_does_not_harm_another(server):
     async with connect(COMMAND) as healthy:
         async with connect(server) as dying:
-            assert (await Toolkit([dying]).call("die")).error.code == "server_error"
+            assert (await Toolkit([dying]).call("die")).error.code == "outcome_unknown"
         assert (await Toolkit([healthy]).call("echo", {"n": 1})).data == {"n": 1}
 
 

@@ -1,0 +1,84 @@
+"""A server at a URL, spoken to by streamable HTTP."""
+
+import contextlib
+import functools
+import json
+import re
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import attrs
+import httpx2
+from mcp.client.streamable_http import streamable_http_client
+
+from .exchange import Exchange, exchange_for
+
+# These say that a request was not carried out. A gateway may send 408, 499 or any 5xx midway.
+_REFUSALS = {301, 302, 307, 308, *range(400, 408), 410, 411, 413, 414, 415, 421, 422, 426, 429, 431}
+# Many servers answer 400 where the protocol asks for 404, the Python SDK's 1.12 among them.
+_LOST_SESSION = re.compile(rb"(?i)session|not initialized|protocol.?version")
+
+
+@attrs.frozen(repr=False)
+class Url:
+    """Where a server is, and how to log in to it."""
+
+    url: str
+    headers: Mapping[str, str]
+    auth: httpx2.Auth | None
+
+    @contextlib.asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        """Give the SDK's pair of streams."""
+        http = httpx2.AsyncClient(
+            headers=self.headers,
+            auth=self.auth,
+            timeout=httpx2.Timeout(30, read=None),
+            # Each running call holds a connection, and the toolkit decides how many calls run.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
+            event_hooks={"request": [_follow_request], "response": [_note_response]},
+        )
+        transport = streamable_http_client(
+            self.url, http_client=http, max_sse_event_size=2**26, keep_open_on_network_error=True
+        )
+        async with http, transport as streams:
+            yield streams
+
+    def named_values(self) -> list[tuple[str, str]]:
+        """The settings that may be secret, each with its name."""
+        url = urlsplit(self.url)
+        return [
+            ("password", unquote(url.password or url.username or "")),
+            *(("path", unquote(segment)) for segment in url.path.split("/")),
+            *parse_qsl(url.query),
+            *httpx2.Headers(self.headers).items(),
+        ]
+
+
+async def _follow_request(request: httpx2.Request) -> None:
+    """Follow the POST of an exchange. Its task also sends notifications, and OAuth's requests."""
+    with contextlib.suppress(ValueError):
+        match json.loads(await request.aread()):
+            case {"id": _, "method": method} if exchange := exchange_for(method):
+                exchange.credential = request.headers.get("authorization", "")
+                trace = functools.partial(_note_step, exchange)
+                request.extensions.update(exchange=exchange, trace=trace)
+
+
+async def _note_step(exchange: Exchange, step: str, details: Mapping[str, Any]) -> None:
+    # Through a proxy, a CONNECT comes first.
+    if step.endswith("send_request_headers.started") and details["request"].method == b"POST":
+        if exchange.is_abandoned:
+            raise httpx2.ConnectError("the call was given up before it was sent")
+        exchange.note_sending()
+
+
+async def _note_response(response: httpx2.Response) -> None:
+    if (exchange := response.request.extensions.get("exchange")) is None:
+        return
+    exchange.status = status = response.status_code
+    exchange.is_outstanding = status not in _REFUSALS
+    exchange.is_session_lost = status == 404 or (
+        status == 400 and bool(_LOST_SESSION.search(await response.aread()))
+    )
