@@ -31,6 +31,11 @@ def die() -> None:
     os._exit(1)
 
 
+@server.tool()
+def greet() -> str:
+    return "Hello"
+
+
 if len(sys.argv) > 1:
     import uvicorn
 

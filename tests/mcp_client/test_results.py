@@ -51,7 +51,6 @@ def image(data, **more):
         ([], ROWS, '{"rows":[1,2]}'),
         ([json.dumps(ROWS, indent=2)], ROWS, '{"rows":[1,2]}'),
         (["Two rows.", '{"rows": [1, 2]}'], ROWS, 'Two rows.\n{"rows": [1, 2]}'),
-        (["Hello"], {"result": "Hello"}, "Hello"),
         (["7"], {"result": 7}, "7"),
         (["a", "b"], {"result": ["a", "b"]}, "a\nb"),
         (["7"], {"errors": 7}, '7\n{"errors":7}'),

@@ -48,6 +48,8 @@ async def test_a_process_is_used_also_after_a_timeout(env):
         skill.tools[1].timeout = 0.2
         toolkit = Toolkit([skill])
         await assert_adds(toolkit)
+        assert (await toolkit.call("greet")).data == "Hello"
+        assert toolkit.describe()[-1].output_schema is None
         assert (await toolkit.call("stall")).error.code == "timeout"
         await assert_adds(toolkit)
 

@@ -5,7 +5,7 @@ import pytest
 from mcp import Client
 
 import tool4py
-from tool4py import Toolkit, WithArtifact, tool
+from tool4py import DefinitionError, SchemaTool, Toolkit, WithArtifact, tool
 from tool4py.mcp import server
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("mode", ["auto", "legacy"])]
@@ -79,3 +79,15 @@ async def test_a_result_may_be_larger_than_any_call(mode):
 
     async with Client(server(Toolkit([read])), mode=mode) as client:
         assert len((await client.call_tool("read")).structured_content["note"]) == 9_000_000
+
+
+async def test_a_raw_tools_output_schema_is_served_and_must_be_valid(mode):
+    def raw(schema):
+        return SchemaTool("count", "", {}, lambda _: {"n": 1}, output_schema=schema)
+
+    schema = {"type": "object", "required": ["n"]}
+    async with Client(server(Toolkit([raw(schema)])), mode=mode) as client:
+        assert (await client.list_tools()).tools[0].output_schema == schema
+        assert (await client.call_tool("count")).structured_content == {"n": 1}
+    with pytest.raises(DefinitionError, match="its output_schema"):
+        Toolkit([raw({"type": "record"})])

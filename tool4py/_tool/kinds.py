@@ -271,6 +271,11 @@ class _SchemaKind(ToolKind):
         if "object" not in (types if isinstance(types, list) else [types]):
             raise DefinitionError(f"{label}: its parameters must be of type object, not {types!r}")
         try:
+            if (output := self.output_schema()) is not None:
+                RawContract(output)
+        except DefinitionError as error:
+            raise DefinitionError(f"{label}: its output_schema: {error}") from None
+        try:
             return RawContract(self.tool.parameters, presets)
         except DefinitionError as error:
             raise DefinitionError(f"{label}: {error}") from None

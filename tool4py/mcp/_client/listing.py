@@ -7,6 +7,7 @@ import attrs
 from mcp.shared.inbound import find_invalid_x_mcp_header
 
 from ... import DefinitionError, SchemaTool, Toolkit, validate
+from .results import WRAPPER_KEYS
 
 # Some languages write an empty list or map as null.
 _OPTIONAL_KEYWORDS = ("type", "properties", "required", "additionalProperties", "$schema")
@@ -89,4 +90,12 @@ def _output_schema(name: str, schema: object, warn: Callable[[str], None]) -> di
     except DefinitionError as error:
         warn(f"the outputSchema of the MCP tool {name!r} was left out: {error}")
         return None
-    return schema
+    return None if _only_wraps_text(schema) else schema
+
+
+def _only_wraps_text(schema: dict[str, Any]) -> bool:
+    properties = schema.get("properties", {})
+    return len(properties) == 1 and any(
+        key in WRAPPER_KEYS and isinstance(node, dict) and node.get("type") == "string"
+        for key, node in properties.items()
+    )

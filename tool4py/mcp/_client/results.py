@@ -17,6 +17,9 @@ _Block = Text | Image | Audio | File
 
 _logger = logging.getLogger("tool4py")
 
+WRAPPER_KEYS = ("result", "content")
+"""The keys under which the SDKs and the reference servers put a value that is no object."""
+
 _ARTIFACT_KEY = "tool4py/artifact"
 _BINARY = "application/octet-stream"
 _DATA_URL = re.compile(r"(?i)\s*data:([^;,]*)[^,]*;base64,")
@@ -41,6 +44,8 @@ def read_result(
     private = [item for item in items if _is_for_user(item)]
     public = [item for item in items if not _is_for_user(item)]
     blocks, unread = _read_blocks(public)
+    if output_schema is None and data in ({key: _text_of(blocks)} for key in WRAPPER_KEYS):
+        data = None  # The tool returns text, which is its data as it is that of any such tool.
     note = None if is_error else _check_output(call.name, data, output_schema)
     if data is not None and not _repeats(data, public):
         if private and (_repeats(data, private) or _repeats(data, items)):
@@ -175,7 +180,7 @@ def _repeats(data: object, items: Sequence[Any]) -> bool:
     joined = "\n".join(texts)
     parsed = list(map(_parsed, texts))
     forms = [items, joined, _parsed(joined), texts, parsed, *texts, *parsed]
-    is_wrapped = isinstance(data, dict) and data.keys() in ({"result"}, {"content"})
+    is_wrapped = isinstance(data, dict) and data.keys() in ({key} for key in WRAPPER_KEYS)
     values = [data, *data.values()] if isinstance(data, dict) and is_wrapped else [data]
     return any(value in forms for value in values)
 
