@@ -15,13 +15,13 @@ package of yours can do.
 - To judge how a response ended: `read_stop_reason`, `is_good_stop`, `is_token_limit` and
   `apply_stop_reason`.
 - To write a user's text and attachments for a provider: `write_user_message`.
-- To cross between threads and event loops: `blocking`, `run_in_thread`, `run_on_asyncio` and
-  `Portal`.
+- To cross between threads and event loops: `blocking`, `run_in_thread`, `run_on_asyncio`, `Portal`
+  and `AbandonedThreads`.
 - For a package's own needs: `require` and `private_output`.
 """
 
 from ._concurrency.background import Portal, run_on_asyncio
-from ._concurrency.threads import run_in_thread
+from ._concurrency.threads import AbandonedThreads, run_in_thread
 from ._dialects import read_stop_reason, write_user_message
 from ._dialects.stop_reasons import apply_stop_reason, is_good_stop, is_token_limit
 from ._extras import require
@@ -51,6 +51,7 @@ from ._toolkit.waiting import SuspendUntil
 
 __all__ = [
     "CALLER_CANCELLED",
+    "AbandonedThreads",
     "Approval",
     "Completed",
     "Continuable",

@@ -201,31 +201,35 @@ async def test_a_verifier_that_returns_true_lets_nobody_in(serving):
 @pytest.mark.parametrize("settings", [{}, {"verify_token": verify}])
 async def test_an_abandoned_session_makes_room_for_a_new_one(serving, monkeypatch, settings):
     monkeypatch.setattr(callers, "MAX_SESSIONS", 3)
-    ended = anyio.Event()
+    started = anyio.Event()
 
     @tool
-    async def forgotten() -> None:
-        try:
-            await anyio.sleep_forever()
-        finally:
-            ended.set()
+    async def slow() -> None:
+        started.set()
+        await anyio.sleep_forever()
 
     async with (
-        serving(Toolkit([forgotten]), **settings) as url,
+        serving(Toolkit([slow]), **settings) as url,
         web_client(authorization="Bearer ann") as web,
     ):
-        listening, abandoned, used = [await open_session(web, url) for _ in range(3)]
+        sessions = [await open_session(web, url) for _ in range(3)]
+        listening, working, _ = sessions
         async with web.stream("GET", url, headers=listening):
-            call = message("tools/call", name="forgotten")
-            async with web.stream("POST", url, json=call, headers=abandoned):
-                pass
-            while not ended.is_set():
-                await web.post(url, json=PING, headers=used)
-                new = await open_session(web, url)
-        answers = [
-            await web.post(url, json=PING, headers=each) for each in (listening, abandoned, new)
-        ]
-    assert [answer.status_code for answer in answers] == [200, 404, 200]
+            call = message("tools/call", 2, name="slow")
+            async with web.stream("POST", url, json=call, headers=working):
+                await started.wait()
+            sessions += [await open_session(web, url) for _ in range(3)]
+        answers = [await web.post(url, json=PING, headers=each) for each in sessions]
+    assert [answer.status_code for answer in answers] == [200, 200, 404, 404, 404, 200]
+
+
+async def test_a_closed_session_takes_no_room(serving, monkeypatch):
+    monkeypatch.setattr(callers, "MAX_SESSIONS", 2)
+    async with serving(Toolkit()) as url, web_client() as web:
+        idle = await open_session(web, url)
+        for _ in range(3):
+            await web.delete(url, headers=await open_session(web, url))
+        assert (await web.post(url, json=PING, headers=idle)).status_code == 200
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

@@ -2,6 +2,8 @@
 
 import json
 import socket
+import threading
+import time
 
 import anyio
 import httpx2
@@ -108,13 +110,14 @@ async def test_a_second_sigterm_does_not_wait(http_server, tmp_path, anyio_backe
                 assert response.is_success
 
 
-async def test_the_end_of_the_lifespan_waits_for_a_call():
-    started, steps = anyio.Event(), []
+@pytest.mark.parametrize("timeout", [None, 0.1])
+async def test_the_end_of_the_lifespan_waits_for_a_call_and_for_its_thread(timeout):
+    started, steps = threading.Event(), []
 
-    @tool
-    async def transfer() -> None:
+    @tool(timeout=timeout)
+    def transfer() -> None:
         started.set()
-        await anyio.sleep(0.1)
+        time.sleep(0.4)
         steps.append("transferred")
 
     app = asgi_app(Toolkit([transfer]))
@@ -126,6 +129,6 @@ async def test_the_end_of_the_lifespan_waits_for_a_call():
         async with app.router.lifespan_context(app):
             session = await open_session(web, url)
             tasks.start_soon(lambda: web.post(url, json=call, headers=session))
-            await started.wait()
+            await anyio.to_thread.run_sync(started.wait)
         steps.append("stopped")
     assert steps == ["transferred", "stopped"]

@@ -1,11 +1,13 @@
 """Approvals that the client's user gives, and results that come later as tasks."""
 
+import contextlib
 import functools
 
 import anyio
 import attrs
 import pytest
 from mcp import Client, types
+from mcp.server.auth.provider import AccessToken
 
 from tests.mcp_server.clients import (
     TASKS,
@@ -17,7 +19,19 @@ from tests.mcp_server.clients import (
     text,
     web_client,
 )
-from tool4py import Hook, Skill, Suspend, TicketQueue, ToolError, Toolkit, injected, tool
+from tool4py import (
+    Hook,
+    Skill,
+    Suspend,
+    TicketQueue,
+    Tool,
+    ToolError,
+    Toolkit,
+    ToolParam,
+    injected,
+    tool,
+)
+from tool4py.extend import Continuable, SuspendUntil, inner_fork
 from tool4py.mcp import server
 
 pytestmark = pytest.mark.anyio
@@ -82,7 +96,7 @@ async def test_the_user_approves_only_the_named_tools(serving, mode):
         assert await text(client, "pay", to='Zoë\n"cents": 1\u202e') == 'paid Zoë\n"cents": 1\u202e'
         ticket = await bank.ticket()
         assert "waits for approval" in await text(client, "refund")
-        assert "waits for approval" in await text(client, "via")
+        assert "has started, and a call that it made waits" in await text(client, "via")
     assert ann.questions == [
         'Allow pay to run?\n"to": "Zoë\\n\\"cents\\": 1\\u202e"\n"cents": 5',
     ]
@@ -129,16 +143,66 @@ async def test_the_hosts_earlier_decision_stands(mode):
     assert bank.paid == []
 
 
-async def test_an_approval_that_a_hook_puts_off_is_not_offered_for_a_retry():
-    class Limit(Hook):
-        def before_call(self, call, params):
-            if person.questions:
-                raise ToolError("Too many payments.", retryable=True)
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize("stage", ["before_call", "around_call"])
+async def test_a_yes_that_cannot_be_carried_out_leaves_no_ticket_beside_a_retry(mode, stage):
+    def refuse(*_):
+        if person.questions:
+            raise ToolError("Too many payments.", retryable=True)
+        return contextlib.nullcontext() if stage == "around_call" else None
 
-    bank, person = Bank(hooks=[Limit()]), Person()
-    async with Client(server(bank.toolkit_for, ask=["pay"]), elicitation_callback=person) as client:
-        said = await text(client, "pay", to="Bo")
-    assert "Too many payments. The tool did not run: it waits" in said
+    bank, person = Bank(hooks=[type("Limit", (Hook,), {stage: refuse})()]), Person()
+    served = server(bank.toolkit_for, ask=["pay"])
+    async with Client(served, mode=mode, elicitation_callback=person) as client:
+        assert "Too many payments." in await text(client, "pay", to="Bo")
+    assert (await bank.queue.list(), bank.paid) == ([], [])
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_user_who_has_lost_the_tool_cannot_approve(serving, mode):
+    bank = Bank()
+
+    async def too_late(context, params):
+        bank.has_payments = False
+        return types.ElicitResult(action="accept")
+
+    async with (
+        serving(bank.toolkit_for, ask=["pay"]) as url,
+        client_of(url, mode, too_late, user="ann") as client,
+    ):
+        assert "may no longer approve" in await text(client, "pay", to="Bo")
+    assert ((await bank.ticket()).decided_by, bank.paid) == ("server", [])
+
+
+async def test_a_record_that_is_gone_does_not_hide_that_the_tool_may_have_run():
+    bank = Bank()
+
+    async def too_late(context, params):
+        await bank.toolkit_for(None).approve((await bank.ticket()).ticket)
+        await bank.queue.forget("ann")
+        return types.ElicitResult(action="accept")
+
+    served = server(bank.toolkit_for, ask=["pay"])
+    async with Client(served, mode="legacy", elicitation_callback=too_late) as client:
+        assert "may have happened" in await text(client, "pay", to="Bo")
+    assert bank.paid == ["Bo"]
+
+
+async def test_users_of_one_scope_are_told_apart_by_their_tokens(serving):
+    def verify(token):
+        return AccessToken(token=token, client_id="app", subject=token, scopes=[])
+
+    async with (
+        serving(Bank().toolkit, verify_token=verify, ask=["refund"]) as url,
+        web_client(authorization="Bearer ann") as ann,
+        web_client(authorization="Bearer bob") as bob,
+    ):
+        state = (await stateless(ann, url, "tools/call", FORMS, name="refund"))["requestState"]
+        task = (await stateless(ann, url, "tools/call", TASKS, name="refund"))["taskId"]
+        answer = {"name": "refund", "requestState": state, "inputResponses": YES}
+        for web, code in [(bob, -32602), (ann, None)]:
+            assert (await stateless(web, url, "tools/call", FORMS, **answer)).get("code") == code
+            assert (await stateless(web, url, "tasks/get", TASKS, taskId=task)).get("code") == code
 
 
 async def test_a_call_that_is_cancelled_at_its_question_is_denied():
@@ -158,7 +222,7 @@ async def test_a_call_that_is_cancelled_at_its_question_is_denied():
         with anyio.CancelScope() as calling:
             await client.call_tool("pay", {"to": "Bo"})
         await denied.wait()
-    assert (await bank.ticket()).state == "denied"
+    assert (await bank.ticket()).decided_by == "server"
 
 
 async def test_in_a_session_only_its_user_answers_and_only_once(serving):
@@ -227,8 +291,6 @@ async def test_an_answer_is_good_only_for_its_own_question(serving):
         assert await code(name="refund") == -32602
         for other in (task, ticket, state + "0", state[:9] + "0" * 32, "", "é"):
             assert await code(requestState=other) == -32602
-        bank.has_payments = False
-        assert await code() == -32602
     assert bank.paid == []
 
 
@@ -286,3 +348,32 @@ async def test_a_task_is_cancelled_only_while_it_waits_for_approval(serving):
     assert [task["status"] for task in found] == ["cancelled", "completed", "working"]
     assert found[1]["result"]["isError"]
     assert "Out of stock." in str(found[1]["result"])
+
+
+class CloseParam(ToolParam):
+    caller: Toolkit = injected()
+
+
+class CloseTool(Tool[CloseParam], Continuable):
+    async def execute(self, params):
+        result = await inner_fork(params.caller).call("refund")
+        raise SuspendUntil([result.suspension.ticket], "closing", None)
+
+    async def continue_call(self, params, data):
+        return "closed"
+
+
+@pytest.mark.parametrize(("is_approved", "status"), [(True, "completed"), (False, "cancelled")])
+async def test_a_task_follows_a_call_that_waits_for_an_inner_one(serving, is_approved, status):
+    bank = Bank()
+    bank.toolkit.add(CloseTool())
+    async with serving(bank.toolkit_for) as url, web_client(user="ann") as web:
+        task = (await stateless(web, url, "tools/call", TASKS, name="close"))["taskId"]
+        get = functools.partial(stateless, web, url, "tasks/get", TASKS, taskId=task)
+        assert (await get())["status"] == "working"
+        [inner] = await bank.queue.list()
+        if not is_approved:
+            await stateless(web, url, "tasks/cancel", TASKS, taskId=task)
+        await bank.toolkit_for(None).approve(inner.ticket)
+        assert (await get())["status"] == status
+    assert bank.paid == ["refund"] * is_approved

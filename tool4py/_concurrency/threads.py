@@ -5,11 +5,12 @@ it keeps its slot in a limiter that every tool shares.
 """
 
 import collections
+import contextlib
 import contextvars
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -19,6 +20,8 @@ _THREADS_PER_TOOL = 40
 MAX_ABANDONED = 100
 
 _in_worker = contextvars.ContextVar("in_worker", default=False)
+_watcher: contextvars.ContextVar["AbandonedThreads | None"]
+_watcher = contextvars.ContextVar("watcher", default=None)
 
 
 def current_loop() -> tuple[Callable[..., object], Any]:
@@ -92,6 +95,31 @@ class Job:
         return self._function()
 
 
+class AbandonedThreads:
+    """Counts the ``def`` tools that still run although their calls timed out or were cancelled.
+
+    A server waits until ``len()`` is 0 before it exits, since exiting would stop them midway.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: list[Job] = []
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Count the threads that the calls in this block leave behind, until they end."""
+        token = _watcher.set(self)
+        try:
+            yield
+        finally:
+            _watcher.reset(token)
+
+    def __len__(self) -> int:
+        return sum(job.running_in is not None for job in self._jobs)
+
+    def _add(self, new: Job) -> None:
+        self._jobs = [job for job in (*self._jobs, new) if job.running_in is not None]
+
+
 class ThreadLimiter:
     """Runs functions on threads, and limits those that are waited for and those that are not."""
 
@@ -116,6 +144,8 @@ class ThreadLimiter:
                 job.abandoned = True
                 if job.running_in is not None:
                     self._abandoned.add(job)
+            if (watcher := _watcher.get()) is not None:
+                watcher._add(job)  # noqa: SLF001
             if successor := self._release(job):
                 _start(functools.partial(self._work, successor))
             raise

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 # Above a toolkit's default limit on arguments, whose error a model can act on.
 _MAX_BODY = 16 * 2**20
-_SECONDS_TO_DRAIN = 30
 
 
 def is_loopback(host: str) -> bool:
@@ -102,13 +101,15 @@ def drain_at_shutdown(app: "Starlette", handlers: "Handlers") -> None:
     """Make the end of an application's lifespan wait for its calls, which it would cancel."""
     import anyio
 
+    from ._serving.draining import SECONDS_TO_DRAIN
+
     sdk_lifespan: Any = app.router.lifespan_context
 
     @contextlib.asynccontextmanager
     async def lifespan(app: object) -> AsyncIterator[None]:
         async with sdk_lifespan(app):
             yield
-            with anyio.move_on_after(_SECONDS_TO_DRAIN):
+            with anyio.move_on_after(SECONDS_TO_DRAIN):
                 await handlers.running.drain()
 
     app.router.lifespan_context = lifespan

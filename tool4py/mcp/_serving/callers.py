@@ -11,7 +11,7 @@ from mcp.types import INVALID_REQUEST
 from ... import DefinitionError, ToolError, Toolkit
 from ...extend import ConversationState
 from .progress import ProgressNotifier
-from .protocol import is_stateless, protocol_error
+from .protocol import protocol_error, session_id
 from .settings import Settings
 
 MAX_SESSIONS = 10_000
@@ -69,6 +69,12 @@ async def toolkit_of(settings: Settings, http_request: Any) -> Toolkit:
     return toolkit
 
 
+def forget_toolkit(request: Any) -> None:
+    """Have the host's function called again, since what a user may do can change over time."""
+    if request.request is not None:
+        request.request.scope.pop(_TOOLKIT_KEY, None)
+
+
 @contextlib.asynccontextmanager
 async def caller_of(settings: Settings, request: Any) -> AsyncIterator[Caller]:
     """Make a request's fork, and keep for its session what the block changes in it."""
@@ -88,10 +94,7 @@ async def caller_of(settings: Settings, request: Any) -> AsyncIterator[Caller]:
 
 
 def _session_of(request: Any, toolkit: Toolkit, scope: str) -> _Session | None:
-    if request.request is None:
-        name = "connection"
-    else:
-        name = "" if is_stateless(request) else request.request.headers.get("mcp-session-id")
+    name = "connection" if request.request is None else session_id(request)
     if not name:
         return None
     sessions: _Sessions = request.lifespan_context

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import attrs
@@ -21,13 +22,25 @@ from ... import (
 )
 from ...extend import find_tool
 from . import questions, tasks
-from .callers import caller_of, lifespan, toolkit_of
+from .callers import caller_of, forget_toolkit, lifespan, toolkit_of
 from .draining import RunningCalls
 from .protocol import is_stateless, protocol_error, utf8_safe
 from .replies import write_result, write_tools
 from .settings import Settings
 
 _STATEFUL_TOOLS = {"reset_equipped_tools", "search_tools"}
+
+
+@attrs.frozen
+class _Answered:
+    """A question that the client has answered, or has failed to."""
+
+    ticket: Ticket
+    answer: types.ElicitResult | None
+
+
+_Outcome = ToolResult | types.InputRequiredResult | _Answered
+_Step = Callable[[Any, Any, Toolkit], Awaitable[_Outcome]]
 
 
 @attrs.frozen
@@ -86,10 +99,18 @@ class Handlers:
         return types.ListToolsResult.model_validate({"tools": tools})
 
     async def _call_tool(self, request: Any, params: Any) -> Any:
+        is_answer = params.request_state is not None and is_stateless(request)
+        reply = await self._respond(request, params, self._answer if is_answer else self._call)
+        if not isinstance(reply, _Answered):
+            return reply
+        forget_toolkit(request)
+        return await self._respond(request, params, functools.partial(self._settle, reply))
+
+    async def _respond(self, request: Any, params: Any, step: _Step) -> Any:
+        """Take a step on the caller's fork. If it gives a result, write that for the client."""
         async with caller_of(self.settings, request) as caller:
             fork, active_before = caller.fork, caller.fork.active
-            is_answer = params.request_state is not None and is_stateless(request)
-            result = await (self._answer if is_answer else self._call)(request, fork, params)
+            result = await step(request, params, fork)
         if not isinstance(result, ToolResult):
             return result
         # A tool that calls another may fail with the same code.
@@ -103,38 +124,34 @@ class Handlers:
             if caller.has_session and not is_stateless(request):
                 await request.session.send_tool_list_changed()
         if tasks.takes_tasks(request) and (ticket := await _own_ticket(fork, params.name, result)):
-            return tasks.created(ticket)
+            return tasks.created(request, ticket)
         reply = write_result(self.settings, fork, params.name, result)
         return types.CallToolResult.model_validate(reply)
 
-    async def _call(
-        self, request: Any, fork: Toolkit, params: Any
-    ) -> ToolResult | types.InputRequiredResult:
+    async def _call(self, request: Any, params: Any, fork: Toolkit) -> _Outcome:
         """Make a new call, and ask the user about it if it is theirs to approve."""
-        with self.running.counted():
+        with self.running.counted(request):
             # The id is no idempotency key, since the client chooses it and may use it again.
             result = await fork.call(params.name, params.arguments, call_id=str(request.request_id))
         ticket = await _own_ticket(fork, params.name, result) if self.settings.ask else None
         if ticket is None or not questions.may_ask(self.settings, request, ticket):
             return result
         if is_stateless(request):
-            return questions.input_required(ticket, params)
-        if (answer := await questions.elicit(request, fork, ticket)) is None:
-            return await fork.result(ticket.ticket)
-        with self.running.counted():
-            return await questions.settle(fork, ticket, answer)
+            return questions.input_required(request, params, ticket)
+        return _Answered(ticket, await questions.elicit(request, fork, ticket))
 
-    async def _answer(
-        self, request: Any, fork: Toolkit, params: Any
-    ) -> ToolResult | types.InputRequiredResult:
+    async def _answer(self, request: Any, params: Any, fork: Toolkit) -> _Outcome:
         """Go on with a call that has come again after ``input_required``."""
-        ticket, answer = await questions.read_answer(self.settings, fork, params)
-        with self.running.counted():
-            if answer is not None:
-                return await questions.settle(fork, ticket, answer)
-            if questions.is_open(ticket):
-                return questions.input_required(ticket, params)
-            return await fork.result(ticket.ticket)
+        ticket, answer = await questions.read_answer(request, params, fork)
+        if answer is None and questions.is_open(ticket):
+            return questions.input_required(request, params, ticket)
+        return await self._settle(_Answered(ticket, answer), request, params, fork)
+
+    async def _settle(
+        self, answered: _Answered, request: Any, params: Any, fork: Toolkit
+    ) -> _Outcome:
+        with self.running.counted(request):
+            return await questions.settle(self.settings, fork, answered.ticket, answered.answer)
 
 
 def _needs_session(toolkit: Toolkit) -> bool:
@@ -143,7 +160,7 @@ def _needs_session(toolkit: Toolkit) -> bool:
 
 async def _own_ticket(fork: Toolkit, name: str, result: ToolResult) -> Ticket | None:
     """The ticket that a call waits under, unless it is that of a call that the tool made."""
-    if result.suspension is None or result.suspension.kind == "outcome_unknown":
+    if result.suspension is None or result.status != "suspended":
         return None
     try:
         ticket = await TicketQueue(fork).get(result.suspension.ticket)

@@ -14,9 +14,7 @@ from . import callers
 from .draining import SHUTTING_DOWN
 from .handlers import Handlers
 from .progress import with_backlog
-from .protocol import utf8_safe
-
-_SESSION_ID = "mcp-session-id"
+from .protocol import SESSION_HEADER, subject_of, utf8_safe
 
 
 @attrs.define
@@ -56,15 +54,21 @@ class SessionMiddleware:
         except ToolError as error:
             refusal = _refusal(401, error.message, {"WWW-Authenticate": self.challenge})
             return await refusal(scope, receive, send)
-        if (name := request.headers.get(_SESSION_ID)) is None:
+        if (name := request.headers.get(SESSION_HEADER)) is None:
             return await self._serve_without_session(request, owner, receive, send)
         session = self._sessions.get(name)
         if session is None or session.owner != owner:
             return await _refusal(404, "Session not found")(scope, receive, send)
+
+        async def note_end(message: Any) -> None:
+            if request.method == "DELETE" and message.get("status") == 200:
+                self._sessions.pop(name, None)
+            await send(message)
+
         self._sessions[name] = self._sessions.pop(name)
         session.requests += 1
         try:
-            await with_backlog(self.app, scope, receive, send)
+            await with_backlog(self.app, scope, receive, note_end)
         finally:
             session.requests -= 1
 
@@ -72,14 +76,14 @@ class SessionMiddleware:
         if isinstance(self.handlers.settings.toolkit, Toolkit):
             return None  # The SDK itself holds a session to its token's subject.
         toolkit = await callers.toolkit_of(self.handlers.settings, request)
-        return toolkit.scope or request.headers.get("authorization")
+        return toolkit.scope or subject_of(request) or request.headers.get("authorization")
 
     async def _serve_without_session(
         self, request: Request, owner: str | None, receive: Any, send: Any
     ) -> None:
         async def note_session(message: Any) -> None:
             is_opening = message["type"] == "http.response.start" and message["status"] < 400
-            if is_opening and (name := Headers(raw=message["headers"]).get(_SESSION_ID)):
+            if is_opening and (name := Headers(raw=message["headers"]).get(SESSION_HEADER)):
                 self._sessions[name] = _Session(owner, _ending(request, name))
                 await self._make_room(name)
             await send(message)
@@ -87,9 +91,10 @@ class SessionMiddleware:
         await self.app(request.scope, receive, note_session)
 
     async def _make_room(self, newest: str) -> None:
-        """End the idle session that was used longest ago. The SDK would refuse the new one."""
+        """End the idle session that was used longest ago, which may have expired already."""
         while len(self._sessions) > callers.MAX_SESSIONS:
-            idle = (name for name, session in self._sessions.items() if not session.requests)
+            busy = set(self.handlers.running.sessions)
+            idle = (n for n, each in self._sessions.items() if not (each.requests or n in busy))
             if (name := next(idle, newest)) == newest:
                 return
             with anyio.CancelScope(shield=True):
@@ -97,7 +102,7 @@ class SessionMiddleware:
 
 
 def _ending(request: Request, name: str) -> dict[str, Any]:
-    headers = Headers({"host": request.headers.get("host", ""), _SESSION_ID: name})
+    headers = Headers({"host": request.headers.get("host", ""), SESSION_HEADER: name})
     return {"type": "http", "method": "DELETE", "headers": headers.raw, "user": request.get("user")}
 
 

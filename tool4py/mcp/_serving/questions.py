@@ -8,20 +8,26 @@ import anyio
 from mcp import MCPError, types
 from pydantic import ValidationError
 
-from ... import StoreError, Ticket, TicketError, TicketQueue, Toolkit, ToolResult
-from ...extend import find_ticket, find_tool, ticket_handle
-from .protocol import is_stateless, protocol_error
+from ... import Failure, StoreError, Ticket, TicketError, TicketQueue, Toolkit, ToolResult
+from ...extend import failure, find_ticket, find_tool, ticket_handle
+from .protocol import is_stateless, protocol_error, subject_of
 from .settings import Settings
 
 REQUESTER = "requester"
 """The ``by=`` of a decision that the client made."""
 
+_SERVER = "server"
 _KEY = "approval"
 _NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}}
 _FORMS = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
 )
 _SECONDS_TO_WITHDRAW = 5
+_NO_RECORD = Failure(
+    "outcome_unknown",
+    "The server cannot read its record of this call, so the action may have happened.",
+    "Do not repeat it before somebody has checked.",
+)
 
 
 def may_ask(settings: Settings, request: Any, ticket: Ticket) -> bool:
@@ -40,28 +46,26 @@ def is_open(ticket: Ticket) -> bool:
     return ticket.kind == "approval" and ticket.state == "waiting" and is_untouched
 
 
-def input_required(ticket: Ticket, params: Any) -> types.InputRequiredResult:
+def input_required(request: Any, params: Any, ticket: Ticket) -> types.InputRequiredResult:
     """The question as a result. The client answers by sending the same call again."""
     form = types.ElicitRequestFormParams(message=_wording(ticket), requested_schema=_NO_FIELDS)
     return types.InputRequiredResult(
         input_requests={_KEY: types.ElicitRequest(params=form)},
-        request_state=ticket_handle(ticket.ticket, _purpose(params)),
+        request_state=ticket_handle(ticket.ticket, _purpose(request, params)),
     )
 
 
 async def read_answer(
-    settings: Settings, fork: Toolkit, params: Any
+    request: Any, params: Any, fork: Toolkit
 ) -> tuple[Ticket, types.ElicitResult | None]:
     """The ticket that a repeated call is about, and the user's answer if the call has one."""
-    with contextlib.suppress(TicketError):
-        ticket = await find_ticket(fork, params.request_state, _purpose(params))
-        # The user may have lost the tool since the question was put.
-        if ticket.tool in settings.ask and (info := find_tool(fork, ticket.tool)) and info.active:
-            answer = (params.input_responses or {}).get(_KEY)
-            return ticket, answer if isinstance(answer, types.ElicitResult) else None
-    raise protocol_error(
-        types.INVALID_PARAMS, "This requestState is not for this caller and this call, or is old."
-    )
+    try:
+        ticket = await find_ticket(fork, params.request_state, _purpose(request, params))
+    except TicketError:
+        message = "This requestState is not for this caller and this call, or is no longer kept."
+        raise protocol_error(types.INVALID_PARAMS, message) from None
+    answer = (params.input_responses or {}).get(_KEY)
+    return ticket, answer if isinstance(answer, types.ElicitResult) else None
 
 
 async def elicit(request: Any, fork: Toolkit, ticket: Ticket) -> types.ElicitResult | None:
@@ -74,29 +78,52 @@ async def elicit(request: Any, fork: Toolkit, ticket: Ticket) -> types.ElicitRes
         return None
     except anyio.get_cancelled_exc_class():
         # Otherwise the host might approve a call that its user has taken back.
-        with (
-            anyio.move_on_after(_SECONDS_TO_WITHDRAW, shield=True),
-            contextlib.suppress(StoreError, TicketError),
-        ):
-            await settle(fork, ticket, types.ElicitResult(action="cancel"))
+        with anyio.move_on_after(_SECONDS_TO_WITHDRAW, shield=True):
+            await _withdraw(fork, ticket, "The request ended before the user answered.")
         raise
     return answer
 
 
-async def settle(fork: Toolkit, ticket: Ticket, answer: types.ElicitResult) -> ToolResult:
+async def settle(
+    settings: Settings, fork: Toolkit, ticket: Ticket, answer: types.ElicitResult | None
+) -> ToolResult:
     """Act on an answer. If it is a repeat, or comes after the host's, give the earlier outcome."""
-    if not is_open(await TicketQueue(fork).get(ticket.ticket)):
-        return await fork.result(ticket.ticket)
+    try:
+        if answer is None or not is_open(await TicketQueue(fork).get(ticket.ticket)):
+            return await fork.result(ticket.ticket)
+        if reason := _why_not(answer):
+            return await fork.deny(ticket.ticket, reason, by=REQUESTER)
+        info = find_tool(fork, ticket.tool)
+        if not (ticket.tool in settings.ask and info and info.active):
+            return await fork.deny(ticket.ticket, "The user may no longer approve it.", by=_SERVER)
+        result = await fork.approve(ticket.ticket, by=REQUESTER)
+    except (StoreError, TicketError) as error:
+        return failure(ticket.call, _NO_RECORD, error)
+    if result.error is not None:
+        # The client may try again with a new call, so the host must not approve this one as well.
+        reason = f"It was approved, but failed: {result.error.message}"
+        return await _withdraw(fork, ticket, reason) or result
+    return result
+
+
+def _why_not(answer: types.ElicitResult) -> str | None:
+    if answer.action == "cancel":
+        return "The user gave no answer."
     # The form has no fields, but a client that makes one up may well mean "no" by it.
     says_no = any(value is False for value in (answer.content or {}).values())
-    if answer.action == "accept" and not says_no:
-        return await fork.approve(ticket.ticket, by=REQUESTER)
-    reason = "The user gave no answer." if answer.action == "cancel" else "The user declined it."
-    return await fork.deny(ticket.ticket, reason, by=REQUESTER)
+    return "The user declined it." if answer.action != "accept" or says_no else None
 
 
-def _purpose(params: Any) -> object:
-    return ["question", params.name, params.arguments or {}]
+async def _withdraw(fork: Toolkit, ticket: Ticket, reason: str) -> ToolResult | None:
+    """Deny a ticket if it is still open, and give its result."""
+    with contextlib.suppress(StoreError, TicketError):
+        if is_open(await TicketQueue(fork).get(ticket.ticket)):
+            return await fork.deny(ticket.ticket, reason, by=_SERVER)
+    return None
+
+
+def _purpose(request: Any, params: Any) -> object:
+    return ["question", subject_of(request.request), params.name, params.arguments or {}]
 
 
 def _wording(ticket: Ticket) -> str:

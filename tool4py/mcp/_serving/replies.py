@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from ... import Toolkit, ToolResult, validate, write_results
+from ... import Suspension, ToolCall, Toolkit, ToolResult, validate, write_results
 from ...extend import find_tool
 from .protocol import utf8_safe
 from .settings import Settings
@@ -34,8 +34,8 @@ def write_tools(settings: Settings, fork: Toolkit) -> Any:
 
 def write_result(settings: Settings, fork: Toolkit, name: str, result: ToolResult) -> Any:
     """The result of a call to a tool. It never shows a ticket, which is for the host alone."""
-    if result.suspension and result.suspension.kind != "outcome_unknown":
-        result = ToolResult(result.call, "error", _still_waiting(result, result.suspension.kind))
+    if result.suspension and result.status == "suspended":
+        result = ToolResult(result.call, "error", _still_waiting(result.call, result.suspension))
     [reply] = write_results([result], "mcp")
     if result.ok and (misfit := _misfit(fork, name, result.data)):
         # A client would throw the whole result away, and leave the model to think it had failed.
@@ -62,11 +62,11 @@ def _misfit(fork: Toolkit, name: str, data: object) -> str | None:
     return next((str(problem) for problem in validate(schema, data) if problem.path), None)
 
 
-def _still_waiting(result: ToolResult, kind: str) -> str:
-    if kind != "approval":
-        state = f"The call waits for the server's operator ({kind})."
-    elif result.error is None:
+def _still_waiting(call: ToolCall, suspension: Suspension) -> str:
+    if (suspension.call.name, suspension.call.id) != (call.name, call.id):
+        state = "The tool has started, and a call that it made waits for the server's operator."
+    elif suspension.kind == "approval":
         state = "The tool did not run: it waits for approval by the server's operator."
     else:
-        state = f"{result.error.message} The tool did not run: it waits for the server's operator."
+        state = f"The call waits for the server's operator ({suspension.kind})."
     return f"Error (suspended): {state} No result will come here, and repeating it will not help."

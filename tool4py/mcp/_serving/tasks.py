@@ -16,18 +16,16 @@ from ... import Ticket, TicketError, TicketQueue, Toolkit
 from ...extend import find_ticket, ticket_handle
 from .callers import caller_of
 from .draining import RunningCalls
-from .protocol import is_stateless, protocol_error
+from .protocol import is_stateless, protocol_error, subject_of
 from .questions import REQUESTER
 from .replies import write_result
 from .settings import Settings
 
 _EXTENSION = "io.modelcontextprotocol/tasks"
-_PURPOSE = "task"
 _POLL_MILLISECONDS = 2000
-_CANCELLED = "The client cancelled it."
 _MESSAGES = {
     "waiting": "The call waits for the server's operator.",
-    "running": "The call is running.",
+    "running": "The call is running, or waits for a call of its own.",
     "outcome_unknown": "The call was interrupted, and may have acted. It waits for the operator.",
 }
 
@@ -45,17 +43,17 @@ def takes_tasks(request: Any) -> bool:
     return is_stateless(request) and request.session.check_client_capability(wanted)
 
 
-def created(ticket: Ticket) -> dict[str, Any]:
+def created(request: Any, ticket: Ticket) -> dict[str, Any]:
     """The result of a call that has become a task."""
-    return {"resultType": "task", **_task(ticket, "working")}
+    return {"resultType": "task", **_task(request, ticket, "working")}
 
 
-def _task(ticket: Ticket, status: str) -> dict[str, Any]:
+def _task(request: Any, ticket: Ticket, status: str) -> dict[str, Any]:
     now = datetime.now(UTC)  # A store of format 1 keeps no times.
     changed = ticket.history[-1].at if ticket.history else None
     message = _MESSAGES.get(ticket.state) if status == "working" else None
     return {
-        "taskId": ticket_handle(ticket.ticket, _PURPOSE),
+        "taskId": ticket_handle(ticket.ticket, _purpose(request)),
         "status": status,
         **({"statusMessage": message} if message else {}),
         "createdAt": (ticket.requested_at or now).isoformat(),
@@ -80,25 +78,26 @@ class TaskHandlers:
 
     async def get(self, request: Any, params: _TaskParams) -> dict[str, Any]:
         async with self._found(request, params) as (fork, ticket):
-            if ticket.state == "running" and _waits_for_inner_calls(ticket):
+            if _waits_for_inner_calls(ticket):
                 # Reading it continues it, if its inner calls have expired.
-                with self.running.counted():
+                with self.running.counted(request):
                     await fork.result(ticket.ticket)
                 ticket = await TicketQueue(fork).get(ticket.ticket)
             if ticket.state in _MESSAGES:
-                return _task(ticket, "working")
-            if (ticket.decided_by, ticket.reason) == (REQUESTER, _CANCELLED):
-                return _task(ticket, "cancelled")
+                return _task(request, ticket, "working")
+            if (ticket.state, ticket.decided_by) == ("denied", REQUESTER):
+                return _task(request, ticket, "cancelled")
             result = write_result(
                 self.settings, fork, ticket.tool, await fork.result(ticket.ticket)
             )
-            return {**_task(ticket, "completed"), "result": result}
+            return {**_task(request, ticket, "completed"), "result": result}
 
     async def cancel(self, request: Any, params: _TaskParams) -> dict[str, Any]:
         async with self._found(request, params) as (fork, ticket):
-            # Any other call may have begun to act, so it is not the client's to end.
-            if (ticket.kind, ticket.state) == ("approval", "waiting"):
-                await fork.deny(ticket.ticket, _CANCELLED, by=REQUESTER)
+            # Any other call may be acting just now, so it is not the client's to end.
+            is_waiting = (ticket.kind, ticket.state) == ("approval", "waiting")
+            if is_waiting or _waits_for_inner_calls(ticket):
+                await fork.deny(ticket.ticket, "The client cancelled it.", by=REQUESTER)
             return {}
 
     async def update(self, request: Any, params: _TaskParams) -> dict[str, Any]:
@@ -118,11 +117,16 @@ class TaskHandlers:
             raise protocol_error(types.MISSING_REQUIRED_CLIENT_CAPABILITY, message, needed)
         async with caller_of(self.settings, request) as caller:
             try:
-                yield caller.fork, await find_ticket(caller.fork, params.task_id, _PURPOSE)
+                yield caller.fork, await find_ticket(caller.fork, params.task_id, _purpose(request))
             except TicketError:
                 raise protocol_error(types.INVALID_PARAMS, "There is no such task.") from None
 
 
+def _purpose(request: Any) -> object:
+    return ["task", subject_of(request.request)]
+
+
 def _waits_for_inner_calls(ticket: Ticket) -> bool:
-    """Whether a ticket that counts as running has no run just now."""
-    return bool(ticket.history) and ticket.history[-1].action not in ("approved", "continued")
+    """Whether a ticket counts as running, but has no run just now."""
+    actions = [event.action for event in ticket.history[-1:]]
+    return ticket.state == "running" and actions not in ([], ["approved"], ["continued"])
