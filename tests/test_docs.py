@@ -2,7 +2,8 @@
 
 A page's `python` blocks run in order, as one program. Then come those of its `sh` blocks that hold
 only offline commands. A block that needs a server or a real key is fenced as `py`: only its
-syntax and its imports are checked.
+syntax and its imports are checked. One whose first line is a comment with a sample's path is an
+excerpt, and must be found in that file.
 """
 
 import ast
@@ -12,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,11 @@ def blocks(page, language):
 
 def commands(page):
     return [block for block in blocks(page, "sh") if all(map(OFFLINE.match, block.splitlines()))]
+
+
+def excerpts(page):
+    found = (re.fullmatch(r"(?s)# (samples/\S+)\n(.*)", block) for block in blocks(page, "py"))
+    return [match.groups() for match in found if match]
 
 
 def prose(page):
@@ -89,9 +96,16 @@ def test_the_code_runs(page, run, tmp_path, needs):
 @each_page(lambda page: blocks(page, "py"))
 def test_code_that_needs_a_server_compiles_and_imports(page, run):
     source = "\n".join(blocks(page, "py"))
-    compile(source, page.name, "exec")
+    compile(source, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     imports = [n for n in ast.parse(source).body if isinstance(n, ast.Import | ast.ImportFrom)]
     run(sys.executable, "-c", "\n".join(map(ast.unparse, imports)))
+
+
+@each_page(excerpts)
+def test_an_excerpt_is_in_its_sample(page):
+    for path, excerpt in excerpts(page):
+        source = (ROOT / path).read_text("utf-8")
+        assert any(textwrap.indent(excerpt, "    " * depth) in source for depth in range(4)), path
 
 
 @each_page()
