@@ -5,13 +5,12 @@ import contextlib
 
 import pytest
 
-from samples.service.database import CaseRow
-from samples.service.tests.harness import ANA, CY, MODES, line, results, words
+from samples.service.database import OrderRow
+from samples.service.tests.harness import ANA, BO, CY, MODES, approval_form, line, results, words
 
 pytestmark = pytest.mark.anyio
 
 ORDER = {"order": "A-1"}
-CASE = {"queue": "returns", "order": "A-1", "summary": "Cracked"}
 
 
 def look_ups(count):
@@ -52,12 +51,24 @@ async def test_a_timeout_closes_the_session(make_service):
     async with make_service(timeout=0.2).running() as service:
         service.watch.after_query.clear()
         async with service.chat(ANA) as chat:
-            assert results(await chat.say(line("open_case", **CASE)))[0]["error"] == "timeout"
+            assert results(await chat.say(line("get_order", **ORDER)))[0]["error"] == "timeout"
         for revision in MODES:
             async with service.mcp(ANA, revision) as client:
-                assert "timeout" in (await client.call_tool("open_case", CASE)).content[0].text
+                assert "timeout" in (await client.call_tool("get_order", ORDER)).content[0].text
         await service.all_closed(3)
-        assert await service.rows(CaseRow) == []
+
+
+async def test_a_refund_that_times_out_after_its_update_is_rolled_back(make_service):
+    async with make_service(timeout=0.2).running() as service, service.chat(ANA) as chat:
+        await chat.say(line("refund", order="A-1", cents=1000, reason="late"))
+        [ticket] = await service.queue.list()
+        service.watch.after_query.clear()
+        async with service.browser(BO) as bo:
+            address, fields = await approval_form(bo, ticket)
+            await bo.post(address, data=fields)
+        await service.all_closed(1)
+        assert not any(order.refunded_cents for order in await service.rows(OrderRow))
+        assert (await service.queue.get(ticket.ticket)).state == "outcome_unknown"
 
 
 async def test_a_chat_client_that_leaves_closes_the_sessions_and_can_resume(service):
