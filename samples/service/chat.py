@@ -1,5 +1,6 @@
 """Chat over server-sent events. Between requests, a conversation is only a row in the database."""
 
+import json
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
@@ -8,7 +9,7 @@ from uuid import UUID, uuid4
 
 import anyio
 from fastapi import APIRouter, Depends, HTTPException
-from fastapi.sse import EventSourceResponse
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import select, update
 
@@ -21,7 +22,7 @@ from .users import User
 logger = logging.getLogger(__name__)
 
 INSTRUCTIONS = "You help the support staff of a shop. Look an order up before you act on it."
-Events = AsyncGenerator[dict[str, Any], None]
+Events = AsyncGenerator[str, None]
 
 
 class Message(BaseModel, extra="forbid"):
@@ -45,7 +46,7 @@ def chat_router(desk: Desk, model: Model, current_user: Callable[..., User]) -> 
     async def open_turn(
         id: UUID, message: Message, user: Annotated[User, Depends(current_user)]
     ) -> AsyncIterator[Events]:
-        """As a dependency, this can refuse before the stream starts, and outlasts its client."""
+        """Refuse before the stream starts, and close the stream when the request ends."""
         async with desk.sessions() as db:
             row = await db.scalar(select(ConversationRow).filter_by(id=str(id), owner=user.id))
         if row is None:
@@ -53,18 +54,18 @@ def chat_router(desk: Desk, model: Model, current_user: Callable[..., User]) -> 
         async with aclosing(run_turn(row, user, message.text)) as events:
             yield events
 
-    @router.post("/conversations/{id}", response_class=EventSourceResponse)
-    async def talk(events: Annotated[Events, Depends(open_turn)]) -> AsyncIterator[dict[str, Any]]:
+    @router.post("/conversations/{id}")
+    async def talk(events: Annotated[Events, Depends(open_turn)]) -> StreamingResponse:
         """Send a message or resume, and stream the events. The last has the kind `end`."""
-        async for event in events:
-            yield event
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return StreamingResponse(events, headers=headers, media_type="text/event-stream")
 
     async def run_turn(row: ConversationRow, user: User, text: str | None) -> Events:
         session = agent.restore(row.saved, toolkit=desk.toolkit_for(user))
         try:
             async with session.stream(text) as events:
                 async for event in events:
-                    yield event.to_dict()
+                    yield _sse(event.to_dict())
             status: str = events.reply.status
         except Exception:
             logger.exception("A turn of the conversation %s failed.", row.id)
@@ -74,7 +75,7 @@ def chat_router(desk: Desk, model: Model, current_user: Callable[..., User]) -> 
             with anyio.CancelScope(shield=True):
                 saved = await save(row, session.dump())
         waiting = [each.call.name for each in session.pending]
-        yield {"kind": "end", "status": status if saved else "conflict", "waiting": waiting}
+        yield _sse({"kind": "end", "status": status if saved else "conflict", "waiting": waiting})
 
     async def save(row: ConversationRow, dump: str) -> bool:
         """Save a conversation, unless another request has done so since it was loaded."""
@@ -88,3 +89,7 @@ def chat_router(desk: Desk, model: Model, current_user: Callable[..., User]) -> 
         return changed is not None
 
     return router
+
+
+def _sse(event: dict[str, Any]) -> str:
+    return f"data: {json.dumps(event)}\n\n"
