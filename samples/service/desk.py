@@ -31,14 +31,12 @@ class Desk:
             timeout=timeout,
             approval_ttl=timedelta(days=3),
         )
-        self.toolkit.add_group("billing", "Refunds", active=False, locked=True)
-        self.toolkit.add(refund, group="billing")
 
     def toolkit_for(self, user: User) -> Toolkit:
         fork = self.toolkit.fork(context=[user], scope=user.id)
         # Managers do not get the refund tool, so nobody approves a refund of their own.
         if user.role == "billing":
-            fork.activate("billing")
+            fork.add(refund)
         fork.restrict("open_case", {"queue": user.queues})
         fork.restrict("list_cases", {"queue": user.queues})
         return fork

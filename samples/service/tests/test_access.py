@@ -1,6 +1,7 @@
 """Each user has their own tools, and cannot reach what is another's."""
 
 import pytest
+from mcp import MCPError
 
 from samples.service.database import CaseRow, RefundRow
 from samples.service.tests.harness import ANA, BO, CY, DEE, approval_form, line, results, words
@@ -20,7 +21,8 @@ async def test_tools_and_enums_differ_over_mcp(service, revision):
         assert hers["open_case"]["properties"]["queue"]["enum"] == ["invoices", "returns"]
         assert his["open_case"]["properties"]["queue"]["enum"] == ["returns", "shipping"]
 
-        assert (await cy.call_tool("refund", REFUND)).is_error
+        with pytest.raises(MCPError, match="refund"):
+            await cy.call_tool("refund", REFUND)
         assert (await cy.call_tool("open_case", CASE)).is_error
         assert not (await ana.call_tool("open_case", CASE)).is_error
     assert await service.queue.list() == []
@@ -34,7 +36,7 @@ async def test_tools_and_enums_differ_in_chat(service):
         assert "refund(" not in his and "open_case(queue: returns|shipping," in his
 
         refused = results(await cy.say(line("refund", **REFUND) + line("open_case", **CASE)))
-        assert {result["error"] for result in refused} == {"inactive_tool", "invalid_arguments"}
+        assert {result["error"] for result in refused} == {"unknown_tool", "invalid_arguments"}
 
 
 async def test_each_tool_keeps_to_the_users_tenant(service):

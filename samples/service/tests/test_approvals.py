@@ -7,6 +7,7 @@ from mcp.types import ElicitResult
 
 from samples.service.database import EmailRow, OrderRow, RefundRow
 from samples.service.tests.harness import ANA, BO, approval_form, line, results, words
+from samples.service.users import USERS
 
 pytestmark = pytest.mark.anyio
 
@@ -59,6 +60,17 @@ async def test_refunds_that_run_at_once_cannot_exceed_the_order(service):
     assert [result.error.code for result in outcomes if not result.ok] == ["too_much"] * 4
     [payment] = await service.rows(RefundRow)
     assert await refunded(service) == {("acme", "A-1"): payment.cents}
+
+
+async def test_a_refund_is_not_paid_once_its_requester_has_lost_the_role(service, monkeypatch):
+    async with service.chat(ANA) as ana, service.browser(BO) as bo:
+        await ana.say(line("refund", order="A-1", cents=1000, reason="late"))
+        [ticket] = await service.queue.list()
+        address, fields = await approval_form(bo, ticket)
+        monkeypatch.setitem(USERS, ANA, USERS[ANA].model_copy(update={"role": "support"}))
+        await bo.post(address, data=fields)
+        assert (await ana.say())[-1] == {"kind": "end", "status": "done", "waiting": ["refund"]}
+    assert await refunded(service) == {}
 
 
 async def test_an_mcp_user_may_confirm_an_email_but_not_a_refund(service, revision):
