@@ -1,7 +1,8 @@
 """A server that says exactly what a test wants, faults included, which no SDK would let it.
 
 A call's arguments are its script: `reply` is the result, `error` a JSON-RPC error, `raw` the whole
-message, and `act` something else to do. Run as a program, it speaks on its standard streams.
+message, and `act` something else to do. Over HTTP, `status` is the reply's status. Run as a
+program, it speaks on its standard streams.
 """
 
 import contextlib
@@ -103,7 +104,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.connection.shutdown(socket.SHUT_RDWR)
         if "http" in script:
             return self.reply(*script["http"])
-        self.reply(200, json.dumps(answer(message, web.page, web.is_modern)), session=session)
+        reply = json.dumps(answer(message, web.page, web.is_modern))
+        self.reply(script.get("status", 200), reply, session=session)
 
     def reply(self, status, body, kind="application/json", session=None):
         with contextlib.suppress(OSError):
@@ -147,6 +149,10 @@ def main(log, discover):
             note("call")
         if script.get("act") == "die":
             return
+        if script.get("act") == "report":
+            params = {"progressToken": message["params"]["_meta"]["progressToken"], "progress": 1}
+            report = {"jsonrpc": "2.0", "method": "notifications/progress", "params": params}
+            print(json.dumps(report))
         if "id" in message:
             print(json.dumps(answer(message)), flush=True)
 

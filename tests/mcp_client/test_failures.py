@@ -115,6 +115,7 @@ async def test_an_error_that_may_come_from_the_tool_uses_up_the_key(web):
         rpc_error(-32600, "Elicitation not supported"),
         rpc_error(-32602, "MCP error -32602: Invalid tools/call result: bad block"),
         rpc_error(-32602, "Output validation error: no structured content"),
+        {**rpc_error(-32602, "Invalid request parameters"), "data": ""},
     ]
     async with connect(web.url) as skill:
         toolkit = Toolkit([skill])
@@ -123,6 +124,39 @@ async def test_an_error_that_may_come_from_the_tool_uses_up_the_key(web):
             assert result.error.code == "server_error"
             assert f"({error['message']}). The action may have happened." in result.text
     assert len(web.calls) == len(errors)
+
+
+@pytest.mark.parametrize(
+    ("script", "may_have_run"),
+    [
+        ({"status": 404, "error": rpc_error(-32601)}, False),
+        ({"status": 400, "error": rpc_error(-32602, "Unknown session of the course")}, False),
+        ({"status": 404, "error": rpc_error(-32000, "No such row")}, True),
+        ({"status": 400, "error": rpc_error(-32603, "The session has expired")}, True),
+        ({"http": [404, '{"detail": "No such row"}']}, False),
+    ],
+)
+async def test_a_tools_own_400_or_404_is_not_taken_for_a_lost_session(web, script, may_have_run):
+    web.is_modern = True
+    async with connect(web.url) as skill:
+        result = await Toolkit([skill]).call("write", script)
+    assert ("may have happened" in result.text, web.calls) == (may_have_run, [script])
+
+
+async def test_a_refusal_that_follows_progress_is_not_believed():
+    async with connect(command()) as skill:
+        result = await Toolkit([skill]).call("write", {"act": "report", "error": rpc_error(-32602)})
+    assert "may have happened" in result.text
+
+
+async def test_a_session_that_is_lost_with_a_5xx_costs_one_call(web):
+    web.lost_session = 503, body(-32001, "MCP session is unknown on this instance")
+    async with connect(web.url) as skill:
+        toolkit = Toolkit([skill])
+        web.sessions.clear()
+        assert (await toolkit.call("write", {"n": 1})).error.code == "outcome_unknown"
+        assert (await toolkit.call("write", {"n": 2})).ok
+    assert web.calls == [{"n": 2}]
 
 
 async def test_a_write_whose_answer_is_lost_is_unknown_and_is_not_sent_again(web):
@@ -187,6 +221,7 @@ async def test_only_a_read_is_sent_again(web, setting, sent):
     "lost",
     [
         (404, ""),
+        (401, "Unauthorized: Session not found", "text/plain"),
         (404, body(-32001, "Session not found")),
         (400, body(-32000, "Bad Request: No valid session ID provided")),
         (400, "Bad Request: No valid session ID provided", "text/plain"),

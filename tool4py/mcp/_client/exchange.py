@@ -20,6 +20,8 @@ _REFUSALS = {
 }
 # The TypeScript SDK also uses INVALID_PARAMS for a tool that ran and returned something invalid.
 _ABOUT_THE_RESULT = re.compile(r"(?i)output.?(validation|schema)|structured.?content|call result")
+# The Python SDK writes this for any pydantic error that a handler raises, however late.
+_HANDLER_FAILED = ("Invalid request parameters", "")
 
 
 @attrs.define
@@ -55,12 +57,20 @@ class Exchange:
         self.status, self.is_session_lost = None, False
 
     def note_error(self, error: MCPError) -> None:
-        if error.code == types.MISSING_REQUIRED_CLIENT_CAPABILITY or (
-            error.code in _REFUSALS and _ABOUT_THE_RESULT.search(error.message)
-        ):
-            self.has_started = True  # Such an error comes from a tool, whatever its HTTP status.
+        if _may_come_from_tool(error):
+            self.has_started = True  # This holds whatever its HTTP status is.
         elif error.code in _REFUSALS:
             self.is_outstanding = False
+            self.is_session_lost |= error.code == types.UNSUPPORTED_PROTOCOL_VERSION
+
+
+def _may_come_from_tool(error: MCPError) -> bool:
+    """Whether an error looks like a refusal, and yet may have been raised after the tool acted."""
+    if error.code not in _REFUSALS:
+        return error.code == types.MISSING_REQUIRED_CLIENT_CAPABILITY
+    return (error.message, error.data) == _HANDLER_FAILED or bool(
+        _ABOUT_THE_RESULT.search(error.message)
+    )
 
 
 current_exchange = contextvars.ContextVar[Exchange | None]("current_exchange", default=None)

@@ -16,8 +16,12 @@ from .exchange import Exchange, exchange_for
 
 # These say that a request was not carried out. A gateway may send 408, 499 or any 5xx midway.
 _REFUSALS = {301, 302, 307, 308, *range(400, 408), 410, 411, 413, 414, 415, 421, 422, 426, 429, 431}
-# Many servers answer 400 where the protocol asks for 404, the Python SDK's 1.12 among them.
-_LOST_SESSION = re.compile(rb"(?i)session|not initialized|protocol.?version")
+# The protocol asks for 404, but servers also say this with 400, 401, 410, 500 or 503.
+_LOST_SESSION = re.compile(
+    rb"(?i)\b(no|invalid|unknown|missing|expired|bad)\b.{0,30}session|not initialized"
+    rb"|session.{0,80}(not found|not exist|expired|invalid|unknown|terminated|closed|required)"
+    rb"|protocol.?version"
+)
 
 
 @attrs.frozen(repr=False)
@@ -79,6 +83,23 @@ async def _note_response(response: httpx2.Response) -> None:
         return
     exchange.status = status = response.status_code
     exchange.is_outstanding = status not in _REFUSALS
-    exchange.is_session_lost = status == 404 or (
-        status == 400 and bool(_LOST_SESSION.search(await response.aread()))
-    )
+    if status < 400:
+        return
+    body = await response.aread()
+    has_session = "mcp-session-id" in response.request.headers
+    if has_session and status == 404:
+        exchange.is_session_lost = True
+    elif (has_session or not _is_reply(response)) and _LOST_SESSION.search(body):
+        exchange.is_session_lost = True
+    elif status in (400, 404) and _is_reply(response):
+        # The status may only mirror an error that the tool raised, so the error's code decides.
+        exchange.is_outstanding = True
+
+
+def _is_reply(response: httpx2.Response) -> bool:
+    """Whether an error has its request's id. One from a transport or a gateway does not."""
+    with contextlib.suppress(ValueError):
+        match response.json():
+            case {"id": id, "error": _}:
+                return bool(id == json.loads(response.request.content)["id"])
+    return False

@@ -128,12 +128,13 @@ async def _send(
         exchange, emitter = current_exchange.get(), request.progress
 
         async def report(done: float, total: float | None, message: str | None) -> None:
-            if exchange and emitter:
+            if exchange:
                 exchange.has_started = True
+            if emitter:
                 emitter.emit(message or "", done, total)
 
-        callback = report if emitter else None
-        return await client.call_tool(name, request.call.arguments, progress_callback=callback)
+        # Progress is asked for even if nobody listens, since it proves that the tool has started.
+        return await client.call_tool(name, request.call.arguments, progress_callback=report)
 
     return await connection.request("tools/call", call_tool, _seconds_to_send())
 
