@@ -158,4 +158,4 @@ def main(log, discover):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:3])

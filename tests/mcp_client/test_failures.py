@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import threading
+import traceback
 
 import anyio
 import httpx2
@@ -299,7 +300,40 @@ async def test_no_error_shows_a_secret_of_the_url_or_the_headers(web, caplog):
         async with connect(url, headers=headers):
             pass
     assert "Version 1 refuses" in shown[0]
-    assert TOKEN not in f"{shown} {raised.value}"
+    assert TOKEN not in f"{shown} {traceback.format_exception(raised.value)}"
+
+
+async def test_a_header_that_cannot_be_sent_is_in_no_traceback(web):
+    with pytest.raises(ConnectionError) as raised:
+        async with connect(web.url, headers={"X-Api-Key": f"{TOKEN}\n"}):
+            pass
+    assert TOKEN not in str(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("header", ["Authorization", "X-Api-Key"])
+async def test_no_error_shows_a_token_that_auth_adds(web, header):
+    class Login(httpx2.Auth):
+        def auth_flow(self, request):
+            request.headers[header] = f"Bearer {TOKEN}"
+            yield request
+
+    failed = {"content": [], "structuredContent": {"bad": TOKEN}, "isError": True}
+    async with connect(web.url, auth=Login()) as skill:
+        for script in ({"reply": failed}, {"error": rpc_error(-32603, f"Bad {TOKEN}")}):
+            result = await Toolkit([skill]).call("write", script)
+            assert "[redacted]" in result.text
+            assert TOKEN not in f"{result.text} {result.data}"
+
+
+async def test_no_error_shows_a_secret_of_the_command():
+    secrets = [f"{TOKEN}-{letter}" for letter in "abcdef"]
+    a, b, c, d, e, f = secrets
+    flags = ["--api-key", a, f"--token={b}", "-H", f"Authorization: Bearer {c}", f"db://u:{d}@h"]
+    env = {"DATABASE_URL": f"db://u:{e}@h/shop", "SERVICE_KEY": f}
+    async with connect([*command(), *flags, "--root", "/srv/data"], env=env) as skill:
+        error = rpc_error(-32603, " ".join([*secrets, "/srv/data"]))
+        result = await Toolkit([skill]).call("write", {"error": error})
+    assert f"({'[redacted] ' * 6}/srv/data)" in result.text
 
 
 async def test_an_argument_that_cannot_be_sent_does_not_end_the_connection(tmp_path):

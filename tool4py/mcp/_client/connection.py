@@ -9,7 +9,7 @@ import contextvars
 import functools
 import logging
 import math
-import re
+import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
@@ -19,6 +19,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from ...extend import redact, run_on_asyncio
 from .exchange import Exchange
+from .secrets import SHORTEST
 from .session import (
     Endpoint,
     Listing,
@@ -37,9 +38,6 @@ _logger = logging.getLogger("tool4py")
 
 _LOOP_NAME = "mcp"
 _CLOSE_SECONDS = 10
-_SECRET_NAME = re.compile(r"(?i)auth|token|key|secret|passw|cookie|credential|sig")
-# A value of this length is taken for a secret, whatever its name.
-_SECRET_LENGTH = 20
 
 
 @attrs.frozen
@@ -47,7 +45,7 @@ class Answer(Generic[_T]):
     """A request that the server answered."""
 
     value: _T
-    reply: dict[str, Any]
+    exchange: Exchange
 
 
 @attrs.frozen
@@ -71,7 +69,7 @@ class Connection:
     """
 
     def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
-        self.secrets = _secrets_of(endpoint)
+        self.secrets = endpoint.secrets()
         self._endpoint = endpoint
         self._timeout = math.inf if timeout is None else timeout
         self._mode: Mode = "auto"
@@ -88,7 +86,8 @@ class Connection:
         found = await run_on_asyncio(_LOOP_NAME, self._read_listing)
         if isinstance(found, NoAnswer):
             reason = redact(self.secrets, found.reason)
-            raise ConnectionError(f"cannot connect to the MCP server: {reason}") from found.error
+            cause = _unless_secret(found.error, [*self.secrets, *found.exchange.secrets])
+            raise ConnectionError(f"cannot connect to the MCP server: {reason}") from cause
         return found
 
     async def request(
@@ -137,7 +136,7 @@ class Connection:
                 return session
             exchange = Exchange(method)
             try:
-                return Answer(await session.request(function, exchange, send_by), exchange.reply)
+                return Answer(await session.request(function, exchange, send_by), exchange)
             except Exception as error:
                 failed = NoAnswer(describe_failure(error, exchange), error, exchange)
             has_exited = isinstance(self._endpoint, Command) and isinstance(
@@ -221,16 +220,11 @@ def _not_opened(session: Session) -> NoAnswer:
     error = session.error
     if type(error) is RuntimeError:  # The SDK's error for a revision that it does not speak.
         return NoAnswer(str(error), error)
-    return NoAnswer(describe_failure(error, session.handshake), error)
+    return NoAnswer(describe_failure(error, session.handshake), error, session.handshake)
 
 
-def _secrets_of(endpoint: Endpoint) -> list[str]:
-    is_command = isinstance(endpoint, Command)
-    return [
-        secret
-        for name, value in endpoint.named_values()
-        # A command's long variables are mostly paths, which its errors need to show.
-        if _SECRET_NAME.search(name) or (len(value) >= _SECRET_LENGTH and not is_command)
-        for secret in (value, str(value).rpartition(" ")[2])
-        if secret
-    ]
+def _unless_secret(error: BaseException | None, secrets: list[str]) -> BaseException | None:
+    """An error to give as a cause, unless a logged traceback would show a secret with it."""
+    shown = "".join(traceback.format_exception(error))
+    distinct = [secret for secret in secrets if len(secret) >= SHORTEST]
+    return error if redact(distinct, shown) == shown else None

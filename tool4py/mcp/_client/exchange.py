@@ -32,7 +32,7 @@ class Exchange:
         method: The request's method. With `None`, every request is followed.
         reply: The last result, as the server sent it.
         status: The HTTP status of the last response.
-        credential: The last ``Authorization`` header, which an error may echo.
+        secrets: The credentials that it was sent with, which an error may echo.
         has_started: Whether there is a sign that the server began the work.
         is_outstanding: Whether the last round was sent, and has not been refused.
         is_session_lost: Whether the server no longer has the session that it was sent in.
@@ -42,7 +42,7 @@ class Exchange:
     method: str | None = None
     reply: dict[str, Any] = attrs.Factory(dict)
     status: int | None = None
-    credential: str = attrs.field(default="", repr=False)
+    secrets: list[str] = attrs.field(factory=list, repr=False)
     has_started: bool = False
     is_outstanding: bool = False
     is_session_lost: bool = False

@@ -6,13 +6,13 @@ import json
 import re
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import attrs
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
 from .exchange import Exchange, exchange_for
+from .secrets import secrets_of_request, secrets_of_url
 
 # These say that a request was not carried out. A gateway may send 408, 499 or any 5xx midway.
 _REFUSALS = {301, 302, 307, 308, *range(400, 408), 410, 411, 413, 414, 415, 421, 422, 426, 429, 431}
@@ -49,15 +49,8 @@ class Url:
         async with http, transport as streams:
             yield streams
 
-    def named_values(self) -> list[tuple[str, str]]:
-        """The settings that may be secret, each with its name."""
-        url = urlsplit(self.url)
-        return [
-            ("password", unquote(url.password or url.username or "")),
-            *(("path", unquote(segment)) for segment in url.path.split("/")),
-            *parse_qsl(url.query),
-            *httpx2.Headers(self.headers).items(),
-        ]
+    def secrets(self) -> list[str]:
+        return secrets_of_url(self.url, self.headers)
 
 
 async def _follow_request(request: httpx2.Request) -> None:
@@ -65,7 +58,7 @@ async def _follow_request(request: httpx2.Request) -> None:
     with contextlib.suppress(ValueError):
         match json.loads(await request.aread()):
             case {"id": _, "method": method} if exchange := exchange_for(method):
-                exchange.credential = request.headers.get("authorization", "")
+                exchange.secrets += secrets_of_request(request)
                 trace = functools.partial(_note_step, exchange)
                 request.extensions.update(exchange=exchange, trace=trace)
 

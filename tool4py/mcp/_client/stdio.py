@@ -11,16 +11,17 @@ from mcp import MCPError, types
 from mcp.shared.message import SessionMessage
 
 from .exchange import exchange_for
+from .secrets import secrets_of_command
 
 _PING_SECONDS = 0.5
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class Command:
     """How to start a server."""
 
     words: Sequence[str]
-    env: Mapping[str, str] = attrs.field(repr=False)
+    env: Mapping[str, str]
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
@@ -30,9 +31,8 @@ class Command:
         async with mcp.stdio_client(server) as (read, write):
             yield _Reader(read), _Writer(write)
 
-    def named_values(self) -> list[tuple[str, str]]:
-        """The settings that may be secret, each with its name."""
-        return list(self.env.items())
+    def secrets(self) -> list[str]:
+        return secrets_of_command(self.words, self.env)
 
 
 @attrs.frozen

@@ -20,6 +20,7 @@ from ...extend import (
     Suspended,
     declare_secrets,
     failure,
+    redact,
 )
 from .connection import Answer, Connection, NoAnswer
 from .exchange import current_exchange
@@ -97,7 +98,10 @@ async def _call(
         if isinstance(again, Answer) or again.exchange.may_have_run:
             answer = again
     if isinstance(answer, Answer):
-        result = read_result(call, answer.reply, listed.output_schema)
+        reply, secrets = answer.exchange.reply, answer.exchange.secrets
+        result = read_result(call, reply, listed.output_schema)
+        if secrets and not result.ok:  # The toolkit does not know the tokens that `auth` adds.
+            result = read_result(call, redact(secrets, reply), listed.output_schema)
         return NotStarted(result) if is_refusal(result, listed.name) else Completed(result)
 
     exception = None if type(answer.error) is MCPError else answer.error
