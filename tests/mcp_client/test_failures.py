@@ -95,6 +95,7 @@ async def test_a_call_that_the_server_rejects_does_not_use_up_its_key(code, tmp_
         ("MCP error -32602: Tool write not found", 2),
         ("MCP error -32602: Input validation error: Invalid arguments for tool write: no n", 2),
         ("Unknown tool: write", 2),
+        ("Unknown tool: 'write'", 2),
         ("MCP error -32602: Tool inner not found", 1),
         ("MCP error -32602: Output validation error: Invalid content for tool write: no n", 1),
     ],
@@ -131,7 +132,7 @@ async def test_an_error_that_may_come_from_the_tool_uses_up_the_key(web):
     ("script", "may_have_run"),
     [
         ({"status": 404, "error": rpc_error(-32601)}, False),
-        ({"status": 400, "error": rpc_error(-32602, "Unknown session of the course")}, False),
+        ({"status": 400, "error": rpc_error(-32602, "Unknown session of the course")}, True),
         ({"status": 404, "error": rpc_error(-32000, "No such row")}, True),
         ({"status": 400, "error": rpc_error(-32603, "The session has expired")}, True),
         ({"http": [404, '{"detail": "No such row"}']}, False),
@@ -167,6 +168,8 @@ async def test_a_write_whose_answer_is_lost_is_unknown_and_is_not_sent_again(web
         *({"http": [status, ""]} for status in (202, 303, 408, 500, 502, 503, 504)),
         {"http": [502, body(-32603, "Upstream reset")]},
         {"http": [200, '{"jsonrpc": "2.0", "resu']},
+        {"raw": {"id": "another", "result": {"content": []}}},
+        {"http": [200, '{"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}']},
         {"http": [200, "<html>", "text/html"]},
         {"http": [200, ": ping\n\n", "text/event-stream"]},
     ]

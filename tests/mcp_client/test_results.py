@@ -156,6 +156,17 @@ async def test_structured_content_does_not_reveal_what_is_for_the_user(given, is
     assert result.artifact[0]["text"] == "PIN 1234"
 
 
+async def test_structured_content_is_compared_with_the_text_that_is_read(given):
+    resource = {"type": "resource", "resource": {"uri": "a:b", "text": json.dumps(ROWS)}}
+    assert (await given(content=[resource], structuredContent=ROWS)).text == '{"rows":[1,2]}'
+    private = {**resource, "annotations": {"audience": ["user"]}}
+    result = await given(content=[private], structuredContent=ROWS)
+    assert "rows" not in f"{result.text} {result.data}"
+    long = "x" * 3000 + "END"
+    unknown = {"type": "markdown", "text": long}
+    assert "END" in (await given(content=[unknown], structuredContent={"result": long})).text
+
+
 async def test_a_tool4py_servers_artifact_is_the_artifact(given):
     meta = {"tool4py/artifact": ROWS}
     result = await given(content=[text("Two rows.")], _meta=meta)

@@ -61,7 +61,6 @@ class Exchange:
             self.has_started = True  # This holds whatever its HTTP status is.
         elif error.code in _REFUSALS:
             self.is_outstanding = False
-            self.is_session_lost |= error.code == types.UNSUPPORTED_PROTOCOL_VERSION
 
 
 def _may_come_from_tool(error: MCPError) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import httpx2
+from mcp import types
 from mcp.client.streamable_http import streamable_http_client
 
 from .exchange import Exchange, exchange_for
@@ -57,10 +58,10 @@ async def _follow_request(request: httpx2.Request) -> None:
     """Follow the POST of an exchange. Its task also sends notifications, and OAuth's requests."""
     with contextlib.suppress(ValueError):
         match json.loads(await request.aread()):
-            case {"id": _, "method": method} if exchange := exchange_for(method):
+            case {"id": id, "method": method} if exchange := exchange_for(method):
                 exchange.secrets += secrets_of_request(request)
                 trace = functools.partial(_note_step, exchange)
-                request.extensions.update(exchange=exchange, trace=trace)
+                request.extensions.update(exchange=exchange, id=id, trace=trace)
 
 
 async def _note_step(exchange: Exchange, step: str, details: Mapping[str, Any]) -> None:
@@ -76,23 +77,39 @@ async def _note_response(response: httpx2.Response) -> None:
         return
     exchange.status = status = response.status_code
     exchange.is_outstanding = status not in _REFUSALS
-    if status < 400:
-        return
-    body = await response.aread()
-    has_session = "mcp-session-id" in response.request.headers
-    if has_session and status == 404:
-        exchange.is_session_lost = True
-    elif (has_session or not _is_reply(response)) and _LOST_SESSION.search(body):
-        exchange.is_session_lost = True
-    elif status in (400, 404) and _is_reply(response):
+    if status >= 400:
+        await _note_http_error(exchange, response)
+    elif status == 200 and response.headers.get("content-type", "").startswith("application/json"):
+        message = await _read_message(response)
+        if message and "error" not in message and not _answers(message, response.request):
+            # The SDK would drop the message, and wait for ever.
+            raise httpx2.RemoteProtocolError("the response is not the request's reply")
+
+
+async def _note_http_error(exchange: Exchange, response: httpx2.Response) -> None:
+    status, has_session = response.status_code, "mcp-session-id" in response.request.headers
+    # An error from a transport or a gateway seldom has the request's id.
+    is_reply = _answers(message := await _read_message(response), response.request)
+    match message:
+        case {"error": {"code": types.UNSUPPORTED_PROTOCOL_VERSION}}:
+            exchange.is_session_lost = True
+            return
+    is_lost = (has_session and status == 404) or bool(_LOST_SESSION.search(response.content))
+    exchange.is_session_lost = is_lost
+    if is_reply and is_lost and not has_session:
+        # These are a tool's own words, or those of another kind of server that now has the URL.
+        exchange.has_started = True
+    elif is_reply and not is_lost and status in (400, 404):
         # The status may only mirror an error that the tool raised, so the error's code decides.
         exchange.is_outstanding = True
 
 
-def _is_reply(response: httpx2.Response) -> bool:
-    """Whether an error has its request's id. One from a transport or a gateway does not."""
-    with contextlib.suppress(ValueError):
-        match response.json():
-            case {"id": id, "error": _}:
-                return bool(id == json.loads(response.request.content)["id"])
-    return False
+async def _read_message(response: httpx2.Response) -> dict[str, Any]:
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(message := json.loads(await response.aread()), dict):
+            return message
+    return {}
+
+
+def _answers(message: dict[str, Any], request: httpx2.Request) -> bool:
+    return "method" not in message and str(message.get("id")) == str(request.extensions["id"])

@@ -44,7 +44,7 @@ def read_result(
     private = [item for item in items if _is_for_user(item)]
     public = [item for item in items if not _is_for_user(item)]
     blocks, unread = _read_blocks(public)
-    if output_schema is None and data in ({key: _text_of(blocks)} for key in WRAPPER_KEYS):
+    if output_schema is None and data in [{key: _text_of(blocks)} for key in WRAPPER_KEYS]:
         data = None  # The tool returns text, which is its data as it is that of any such tool.
     note = None if is_error else _check_output(call.name, data, output_schema)
     if data is not None and not _repeats(data, public):
@@ -68,7 +68,7 @@ def is_refusal(result: ToolResult, name: str) -> bool:
     """Whether a result is an SDK's way to write -32602, which it does before the tool runs."""
     name = re.escape(name)
     typescript = f"Tool {name} (not found|disabled)|Input validation error: [^:]* tool {name}: .*"
-    pattern = f"(?s)MCP error -32602: ({typescript})|Unknown tool: {name}"
+    pattern = f"(?s)MCP error -32602: ({typescript})|Unknown tool: '?{name}'?"
     return result.error is not None and bool(re.fullmatch(pattern, result.error.message))
 
 
@@ -134,12 +134,19 @@ def _read_blocks(items: Sequence[object]) -> tuple[list[_Block], list[object]]:
     return blocks, unread
 
 
-def _read_block(item: object) -> _Block:
+def _text_in(item: object) -> str | None:
     match item:
         case str(text) | {"type": "text", "text": str(text)}:
-            return Text(text)
+            return text
         case {"type": "resource", "resource": {"text": str(text)}}:
-            return Text(text)
+            return text
+    return None
+
+
+def _read_block(item: object) -> _Block:
+    if (text := _text_in(item)) is not None:
+        return Text(text)
+    match item:
         case {"type": "image" | "audio" as kind, "data": str(encoded), **rest}:
             return (Image if kind == "image" else Audio)(*_decode(encoded, rest.get("mimeType")))
         case {"type": "resource", "resource": {"blob": str(encoded), **rest}}:
@@ -174,13 +181,13 @@ def _repeats(data: object, items: Sequence[Any]) -> bool:
 
     The SDKs wrap a value that is no object under one key, and write a list one item to a block.
     """
-    texts = [each["text"] for each in items if isinstance(each, dict) and "text" in each]
-    if not items or not all(isinstance(text, str) for text in texts):
+    if not items:
         return False
+    texts = [text for item in items if (text := _text_in(item)) is not None]
     joined = "\n".join(texts)
     parsed = list(map(_parsed, texts))
     forms = [items, joined, _parsed(joined), texts, parsed, *texts, *parsed]
-    is_wrapped = isinstance(data, dict) and data.keys() in ({key} for key in WRAPPER_KEYS)
+    is_wrapped = isinstance(data, dict) and set(data) in [{key} for key in WRAPPER_KEYS]
     values = [data, *data.values()] if isinstance(data, dict) and is_wrapped else [data]
     return any(value in forms for value in values)
 

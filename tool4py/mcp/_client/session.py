@@ -220,7 +220,7 @@ def describe_failure(error: BaseException | None, exchange: Exchange) -> str:
     said = str(error) if has_safe_words else type(error).__name__
     if isinstance(error, mcp.MCPError) and error.data:
         said += f" {json.dumps(error.data, ensure_ascii=False)}"
-    said = redact(exchange.secrets, said)
+    said = str(redact(exchange.secrets, said))
     if status < 300:
         return said
     line = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()
