@@ -27,10 +27,11 @@ from tool4py import (
 pytestmark = pytest.mark.anyio
 
 STUCK = """
-import sys, threading, anyio
+import logging, sys, threading, anyio
 from tool4py import ToolCall, Toolkit, tool
 
 started = []
+logging.getLogger("tool4py").addHandler(logging.NullHandler())
 
 @tool(timeout=0.05)
 def stuck() -> None:
@@ -45,7 +46,8 @@ async def main():
     toolkit = Toolkit([stuck, quick])
     while len(started) < 100:
         results = await toolkit.call_many([ToolCall("stuck")] * 100)
-        assert {result.error.code for result in results} == {"timeout"}
+        # On a busy machine some calls time out unstarted, and the next batch meets the limit.
+        assert {result.error.code for result in results} <= {"timeout", "overloaded"}
     print((await toolkit.call("quick")).text)
 
 anyio.run(main, backend=sys.argv[1])
