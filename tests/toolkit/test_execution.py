@@ -27,11 +27,13 @@ from tool4py import (
 pytestmark = pytest.mark.anyio
 
 STUCK = """
-import logging, sys, threading, anyio
+import sys, threading, anyio
 from tool4py import ToolCall, Toolkit, tool
+from tool4py._concurrency import threads
 
+# On a busy machine some calls time out unstarted, and a second batch would meet the limit.
+threads.MAX_ABANDONED = 1000
 started = []
-logging.getLogger("tool4py").addHandler(logging.NullHandler())
 
 @tool(timeout=0.05)
 def stuck() -> None:
@@ -46,8 +48,7 @@ async def main():
     toolkit = Toolkit([stuck, quick])
     while len(started) < 100:
         results = await toolkit.call_many([ToolCall("stuck")] * 100)
-        # On a busy machine some calls time out unstarted, and the next batch meets the limit.
-        assert {result.error.code for result in results} <= {"timeout", "overloaded"}
+        assert {result.error.code for result in results} == {"timeout"}
     print((await toolkit.call("quick")).text)
 
 anyio.run(main, backend=sys.argv[1])
