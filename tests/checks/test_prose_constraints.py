@@ -19,7 +19,6 @@ HEAD = """
 from datetime import date
 from decimal import Decimal
 from typing import Annotated
-import pydantic
 from tool4py import *
 """
 RAW = "f = SchemaTool('f', '', {{'properties': {{'x': {{'format': 'date', {}}}}}}}, len)"
@@ -50,6 +49,9 @@ def diff(request, tmp_path, capfd):
     def diff(*sources):
         old, new = (tmp_path / f"{tmp_path.name}_{next(numbers)}.py" for _ in sources)
         for path, source in zip((old, new), sources, strict=True):
+            if "pydantic" in source:
+                pytest.importorskip("pydantic")
+                source = "import pydantic\n" + source
             path.write_text(HEAD + source)
         if request.param:
             assert main(["schema", str(old), "--dialect", *request.param]) == 0

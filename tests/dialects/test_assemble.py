@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.agent.conftest import provider  # noqa: F401
+from tests.dialects.sdks import require_sdks
 from tests.dialects.streams import STREAMED, THIRTY, call, candidate, chunk, end, event
 from tool4py import DefinitionError, assemble, read_calls
 from tool4py.extend import read_stop_reason
@@ -14,6 +15,7 @@ APIS = {"openai-chat": "openai", "anthropic-messages": "anthropic", "bedrock-con
 
 def sdk_streams(dialect, url):
     """Each way in which the official SDK streams a reply."""
+    require_sdks()
     import anthropic
     import openai
     from google import genai
@@ -129,6 +131,7 @@ def test_text_that_no_object_stands_for_reaches_the_toolkit_as_it_was_sent(diale
 
 
 def test_an_assembled_bedrock_message_is_one_that_boto3_would_send():
+    require_sdks()
     from botocore.session import Session
     from botocore.validate import validate_parameters
 

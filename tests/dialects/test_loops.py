@@ -24,6 +24,7 @@ def converse(root, monkeypatch):
             self.wfile.write(json.dumps(replies.pop(0)).encode())
 
     def run(provider, *script):
+        pytest.importorskip(provider)
         replies.extend(script)
         monkeypatch.setenv(f"{provider.upper()}_BASE_URL", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv(f"{provider.upper()}_API_KEY", "test")

@@ -4,7 +4,6 @@ import base64
 import io
 import zlib
 
-import PIL.Image
 import pytest
 
 from tool4py import Audio, DefinitionError, File, Image, Text, ToolCall, ToolResult, write_results
@@ -13,11 +12,13 @@ from tool4py._dialects.pdf import page_count
 from tool4py._tool.image_headers import image_size, is_animated_gif
 from tool4py.extend import success, write_user_message
 
+pillow = pytest.importorskip("PIL.Image")
+
 PDF = "application/pdf"
 
 
 def picture(width=3, height=2, format="PNG", mode="RGB", frames=1, **options):
-    first, *rest = (PIL.Image.new(mode, (width, height), (n * 40,) * 3) for n in range(frames))
+    first, *rest = (pillow.new(mode, (width, height), (n * 40,) * 3) for n in range(frames))
     if rest:
         options |= {"save_all": True, "append_images": rest}
     first.save(buffer := io.BytesIO(), format, **options)

@@ -8,7 +8,6 @@ from typing import TypedDict
 
 import attrs
 import jsonschema
-import pydantic
 import pytest
 
 from tool4py import Hook, SchemaTool, Tool, ToolCall, Toolkit, read_calls, tool
@@ -194,37 +193,42 @@ def test_a_call_with_neither_name_is_told_both():
     assert problem.path == "$top" and '"$top" as "_top"' in problem.suggestion
 
 
-class Query(pydantic.BaseModel, extra="allow"):
-    top: int = pydantic.Field(10, alias="$top")
+@pytest.fixture
+def find():
+    pydantic = pytest.importorskip("pydantic")
 
-    @pydantic.field_validator("top")
-    @classmethod
-    def even(cls, top):
-        if top % 2:
-            raise ValueError("must be even")
-        return top
+    class Query(pydantic.BaseModel, extra="allow"):
+        top: int = pydantic.Field(10, alias="$top")
+
+        @pydantic.field_validator("top")
+        @classmethod
+        def even(cls, top):
+            if top % 2:
+                raise ValueError("must be even")
+            return top
+
+    class Find(Tool[Query]):
+        """Find."""
+
+        def execute(self, params):
+            return params.top
+
+    return Find()
 
 
-class Find(Tool[Query]):
-    """Find."""
-
-    def execute(self, params):
-        return params.top
-
-
-def test_a_typed_tool_gets_its_field_and_its_validator_names_the_alias():
-    toolkit = Toolkit([Find()])
+def test_a_typed_tool_gets_its_field_and_its_validator_names_the_alias(find):
+    toolkit = Toolkit([find])
     assert list(shown(toolkit)["properties"]) == ["_top"]
     assert answer(toolkit, {"_top": 4}).data == 4
     assert [problem.path for problem in answer(toolkit, {"_top": 3}).error.problems] == ["_top"]
 
 
-def test_a_hook_edits_a_call_that_used_an_alias():
+def test_a_hook_edits_a_call_that_used_an_alias(find):
     class Double(Hook):
         def before_call(self, call, params):
             return params.model_copy(update={"top": params.top * 2})
 
-    assert answer(Toolkit([Find()], hooks=[Double()]), {"_top": 4}).data == 8
+    assert answer(Toolkit([find], hooks=[Double()]), {"_top": 4}).data == 8
 
 
 Filter = TypedDict("Filter", {"ids[]": list[int]})

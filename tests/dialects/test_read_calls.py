@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.dialects.sdks import require_sdks
 from tool4py import DefinitionError, ToolCall, Toolkit, read_calls, tool, write_results
 
 MODELS = ["openai", "openai-responses", "anthropic", "gemini", "bedrock"]
@@ -54,6 +55,7 @@ BARE = {
 
 def forms(dialect, body):
     """The body, the SDK's object as its client builds it, and that object's dump."""
+    require_sdks()
     from anthropic.types import Message
     from google.genai.types import GenerateContentResponse
     from openai.types.chat import ChatCompletion
@@ -181,7 +183,7 @@ def test_a_call_without_a_function_is_still_a_call():
 
 
 def test_a_call_is_read_from_an_mcp_request_or_its_params():
-    from mcp import types
+    types = pytest.importorskip("mcp.types")
 
     params = {"name": "echo", "arguments": {"n": 1}}
     request = {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params}

@@ -4,6 +4,7 @@ import typing
 
 import pytest
 
+from tests.dialects.sdks import require_sdks
 from tests.dialects.streams import STREAMED, THIRTY, call, end, item, run
 from tool4py import DefinitionError, Toolkit, ToolResult, assemble, read_calls, tool, write_results
 
@@ -26,6 +27,7 @@ def words(hint):
 
 
 def sdk_reasons(dialect):
+    require_sdks()
     from anthropic.types.beta import BetaStopReason
     from botocore.session import Session
     from google.genai.types import FinishReason

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import attrs
 import pytest
 
+from tests.dialects.sdks import require_sdks
 from tool4py import (
     Audio,
     DefinitionError,
@@ -86,6 +87,7 @@ def converse():
 
 
 def check(dialect, tools=(), messages=()):
+    require_sdks()
     if dialect == "bedrock":
         from botocore.validate import ParamValidator
 
@@ -192,6 +194,7 @@ def test_chat_media_follow_the_last_tool_message():
 
 
 def test_gemini_has_one_part_a_call_and_its_sdk_decodes_the_media():
+    require_sdks()
     from google.genai.types import Content
 
     messages = written("gemini", ok([Image(BYTES), Audio(BYTES)]), ok([1]))

@@ -4,7 +4,6 @@ from datetime import date
 from typing import Annotated, Final, Literal, Self
 
 import attrs
-import pydantic
 import pytest
 
 from tool4py import DefinitionError, Toolkit, ToolParam, injected, json_schema, param, tool
@@ -49,16 +48,20 @@ def test_the_foreseen_fields_are_those_of_the_class(declaration):
     [
         (int, param(validator=attrs.validators.ge(0))),
         (Annotated[str, param(converter=str.strip)],),
-        (Annotated[int, pydantic.Field(ge=1)],),
-        (int, pydantic.Field(1)),
         (int, attrs.field(default=1)),
         (Node, injected()),
         ("Later",),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_a_class_that_does_more_than_store_is_made_at_once(declaration):
     assert tool(function_of(*declaration)).deferred_class.fields is None
+
+
+def test_a_class_with_a_pydantic_field_is_made_at_once():
+    field = pytest.importorskip("pydantic").Field
+    for declaration in [(Annotated[int, field(ge=1)],), (int, field(1))]:
+        assert tool(function_of(*declaration)).deferred_class.fields is None
 
 
 def test_errors_come_as_early_as_for_any_class():
@@ -71,6 +74,7 @@ def test_errors_come_as_early_as_for_any_class():
 
 
 def test_a_warning_is_given_once_and_names_the_function():
+    pydantic = pytest.importorskip("pydantic")
     made = tool(function_of(list[Annotated[int, pydantic.Field(alias="y")]]))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

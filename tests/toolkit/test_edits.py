@@ -4,7 +4,6 @@ import uuid
 
 import anyio
 import attrs
-import pydantic
 import pytest
 
 from tool4py import (
@@ -176,8 +175,12 @@ async def test_a_new_field_that_is_none_does_not_make_an_approval_stale(store):
     assert (await deploy(store, version_2).approve(ticket)).text == "5 EUR None"
 
 
-@pytest.mark.parametrize("base", [attrs.define, pydantic.dataclasses.dataclass])
-async def test_nor_does_one_in_a_nested_class_beside_a_default_that_varies(tmp_path, base):
+@pytest.mark.parametrize(
+    ("module", "name"), [("attrs", "define"), ("pydantic.dataclasses", "dataclass")]
+)
+async def test_nor_does_one_in_a_nested_class_beside_a_default_that_varies(tmp_path, module, name):
+    base = getattr(pytest.importorskip(module), name)
+
     @base
     class Line:
         sku: str

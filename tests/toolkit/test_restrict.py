@@ -4,7 +4,6 @@ import enum
 import json
 
 import attrs
-import pydantic
 import pytest
 
 from tool4py import DefinitionError, Hook, InvalidArguments, SchemaTool, Tool, Toolkit, tool
@@ -89,6 +88,8 @@ def test_a_hook_cannot_get_round_it(in_place):
 
 
 def test_nor_can_a_validator():
+    pydantic = pytest.importorskip("pydantic")
+
     class Case(pydantic.BaseModel):
         project: str
         note: str = ""
