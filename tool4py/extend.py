@@ -1,13 +1,14 @@
 """What an integration needs beyond `tool4py` itself.
 
-The agent, MCP, Temporal, tracing and the built-in tools use nothing else, so whatever they do, a
-package of yours can do.
+The agent, MCP, Temporal, the adapters, tracing and the built-in tools use nothing else, so whatever
+they do, a package of yours can do.
 
 - To run calls elsewhere: `RemoteTool` and `run_remote_call`, with `RemoteRequest`, `Approval`,
   `Dependency`, `dependencies_of`, and the four kinds of `Outcome`.
 - To wait for a tool's own calls and go on afterwards: `Continuable`, `SuspendUntil` and
   `inner_fork`.
 - To let a requester refer to a ticket without having it: `ticket_handle` and `find_ticket`.
+- To run inside another framework's pause and resume: `PassThrough` and `ticket_for_key`.
 - To hide a tool's own secrets: `declare_secrets` and `redact`.
 - To serve a conversation from a new fork at each request: `ConversationState`.
 - To work with a toolkit and its results: `find_tool`, `locked_groups`, `fork_for_caller`,
@@ -30,7 +31,8 @@ from ._tool.hidden import Dependency
 from ._tool.results import failure, success
 from ._toolkit.continuable import Continuable
 from ._toolkit.conversation import ConversationState
-from ._toolkit.handles import find_ticket, ticket_handle
+from ._toolkit.handles import find_ticket, ticket_for_key, ticket_handle
+from ._toolkit.hooks import PassThrough
 from ._toolkit.integration import (
     blocking,
     dependencies_of,
@@ -60,6 +62,7 @@ __all__ = [
     "Interrupted",
     "NotStarted",
     "Outcome",
+    "PassThrough",
     "Portal",
     "RemoteRequest",
     "RemoteTool",
@@ -86,6 +89,7 @@ __all__ = [
     "run_on_asyncio",
     "run_remote_call",
     "success",
+    "ticket_for_key",
     "ticket_handle",
     "truncate",
     "write_user_message",

@@ -56,3 +56,20 @@ def test_the_models_switch_does_not_open_a_group_that_is_now_locked(toolkit):
     toolkit.add_group("off", "Now for staff", active=False, locked=True, replace=True)
     with conversation.applied_to(toolkit.fork()) as fork:
         assert fork.active == ()
+
+
+def test_saved_switches_are_restored_elsewhere_but_never_open_a_locked_group():
+    toolkit = Toolkit()
+    toolkit.add_group("billing", "Invoices", active=False)
+    toolkit.add_group("admin", "Accounts", active=False, locked=True)
+    here, there = ConversationState(), ConversationState()
+    with here.applied_to(toolkit.fork()) as fork:
+        fork.activate("billing", "admin")
+    assert here.switches == {"billing": True}
+
+    there.restore({**here.switches, "admin": True, "absent": True})
+    with there.applied_to(toolkit.fork()) as fork:
+        assert fork.active == ("billing",)
+    here.restore({"billing": False, "admin": False})
+    with here.applied_to(toolkit.fork()) as fork:
+        assert fork.active == ("admin",)

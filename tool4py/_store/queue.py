@@ -14,7 +14,7 @@ from .._tool.results import ToolCall, ToolResult
 from .history import TicketEvent
 from .ledger import catch_up, current, row_of
 from .record_format import from_row
-from .records import Record, TicketState
+from .records import Record, TicketState, digest
 
 if TYPE_CHECKING:
     from .store import Store
@@ -91,6 +91,11 @@ def get_ticket(store: "Store", ticket: object, scope_prefix: str | None) -> Tick
     if found is None or not _is_under(found.scope, scope_prefix):
         raise TicketError("there is no such ticket")
     return found
+
+
+def get_ticket_by_key(store: "Store", scope: str, key: str) -> Ticket | None:
+    row = store.by_key(json.dumps(scope), digest(key))
+    return _as_ticket(current(store, row)) if row else None
 
 
 def count_tickets(store: "Store", scope_prefix: str | None) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """What a conversation changes in a toolkit, carried from one request's fork to the next."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from .._errors import DefinitionError
@@ -19,7 +19,8 @@ class ConversationState:
 
     A server that makes a new fork for each request keeps one of these for each conversation.
     Only what changes inside `applied_to` is carried, so a group that the host gave to one fork
-    does not pass to the next. It lives in this process's memory.
+    does not pass to the next. It lives in this process's memory; `switches` and `restore` carry
+    the part that the model could have chosen to another process.
 
     Example:
         >>> from tool4py import Toolkit
@@ -37,6 +38,23 @@ class ConversationState:
     def __init__(self) -> None:
         self._switched: dict[str, _Switch] = {}
         self._output_cache = OutputCache()
+
+    @property
+    def switches(self) -> dict[str, bool]:
+        """Whether each switched group or deferred tool is on. Locked groups are left out."""
+        return {name: each.is_on for name, each in self._switched.items() if not each.was_locked}
+
+    def restore(self, switches: Mapping[str, bool]) -> None:
+        """Take in switches that were saved, in place of any here that have the same names.
+
+        They count as the model's own, so they cannot switch a locked group, whoever has had them.
+
+        Args:
+            switches: What `switches` gave, in any process.
+        """
+        by_host = {name: each for name, each in self._switched.items() if each.was_locked}
+        restored = {name: _Switch(is_on is True, False) for name, is_on in switches.items()}
+        self._switched = self._switched | restored | by_host
 
     @contextlib.contextmanager
     def applied_to(self, fork: Toolkit) -> Iterator[Toolkit]:

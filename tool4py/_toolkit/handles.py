@@ -1,11 +1,11 @@
-"""Names for tickets that a requester may hold, since they do not give the ticket away."""
+"""Finding a ticket again: by its call's key, or by a name that does not give the ticket away."""
 
 import json
 import re
 from typing import TYPE_CHECKING
 
 from .._errors import TicketError
-from .._store.queue import Ticket, get_ticket
+from .._store.queue import Ticket, get_ticket, get_ticket_by_key
 from .._store.records import digest
 from .toolkit import Toolkit, state_of
 
@@ -59,3 +59,21 @@ async def find_ticket(toolkit: Toolkit, handle: str, purpose: object) -> Ticket:
         raise TicketError("there is no such ticket in this scope")
 
     return await ledger.run(find)
+
+
+async def ticket_for_key(toolkit: Toolkit, key: str) -> Ticket | None:
+    """Read the ticket of the call that has a key, without making the call again.
+
+    Args:
+        toolkit: The requester's toolkit.
+        key: The ``key=`` that the call was made with.
+
+    Returns:
+        The ticket as it stands now. It is `None` if this scope has no call with the key, or if
+        that call has never waited.
+
+    Raises:
+        StoreError: The store cannot be used.
+    """
+    state = state_of(toolkit)
+    return await state.ledger.run(lambda store: get_ticket_by_key(store, state.record_scope, key))

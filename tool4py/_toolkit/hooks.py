@@ -87,15 +87,50 @@ class Hook:
         return None
 
 
+class PassThrough(Hook):
+    """A hook that lets a framework's own control-flow exceptions out of a call.
+
+    When the tool or a ``before_call`` hook raises one, the call raises it too and has no result.
+    Its key or its approval can be used again, and the tool then starts again from its top. The
+    ``after_call`` hooks see `CALLER_CANCELLED`.
+
+    Args:
+        exceptions: The classes of the exceptions that pass.
+
+    Raises:
+        DefinitionError: One of them is not a subclass of `Exception`.
+
+    Example:
+        >>> from tool4py import Toolkit, tool
+        >>> from tool4py.extend import PassThrough
+        >>> class Pause(Exception): ...
+        >>> @tool
+        ... def ask() -> None:
+        ...     raise Pause
+        >>> try:
+        ...     Toolkit([ask]).sync.call("ask", hooks=[PassThrough(Pause)])
+        ... except Pause:
+        ...     print("paused")
+        paused
+    """
+
+    def __init__(self, *exceptions: type[Exception]) -> None:
+        for each in exceptions:
+            if not (isinstance(each, type) and issubclass(each, Exception)):
+                raise DefinitionError(f"PassThrough takes subclasses of Exception, not {each!r}")
+        self.exceptions = exceptions
+
+
 @attrs.frozen
 class Hooks:
-    """The methods that some hooks override, in their order."""
+    """The methods that some hooks override, in their order, and the exceptions that they pass."""
 
     around_call: tuple[Callable[..., Any], ...] = ()
     before_call: tuple[Callable[..., Any], ...] = ()
     after_call: tuple[Callable[..., Any], ...] = ()
     on_progress: tuple[Callable[..., Any], ...] = ()
 
+    pass_through: tuple[type[Exception], ...] = ()
     is_empty: bool = True
 
     def plus(self, hooks: Iterable[Hook]) -> "Hooks":
@@ -103,13 +138,17 @@ class Hooks:
             raise DefinitionError("hooks= takes a list of hooks; pass a list: hooks=[hook]")
         methods = attrs.asdict(self, recurse=False)
         del methods["is_empty"]
+        passing = methods.pop("pass_through")
         for hook in hooks:
             _check(hook)
+            if isinstance(hook, PassThrough):
+                passing += hook.exceptions
             for name in methods:
                 method = getattr(hook, name)
                 if getattr(method, "__func__", None) is not getattr(Hook, name):
                     methods[name] += (method,)
-        return Hooks(**methods, is_empty=not any(methods.values()))
+        is_empty = not (passing or any(methods.values()))
+        return Hooks(**methods, pass_through=passing, is_empty=is_empty)
 
 
 def _check(hook: object) -> None:

@@ -44,6 +44,9 @@ class Claim:
         self.run = run
         self.prepared = prepared
 
+    def allow_restart(self) -> None:
+        """Note that the tool has stopped in order to be started again."""
+
     async def release(self, outcome: Interrupted | NotStarted) -> ToolResult | None:
         """Give the claim up without a result. Return that of anybody who has settled the call."""
         return None
@@ -127,6 +130,10 @@ class Lease(Claim):
             if self._is_given_up:
                 raise CannotStart(_LEASE_LOST)
             self._has_started = True
+
+    def allow_restart(self) -> None:
+        with self._lock:
+            self._has_started = False
 
     def _give_up(self, reason: str | None = None) -> Transition:
         """Keep the tool from starting later, and return the transition that ends this run."""

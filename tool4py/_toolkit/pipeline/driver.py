@@ -117,7 +117,10 @@ def drive(run: Run, origin: Origin) -> Awaitable[ToolResult]:
 
 
 async def _run_stages(run: Run, origin: Origin) -> ToolResult:
-    """Whatever a stage raises becomes a result, but for a cancellation and `Origin.raises`."""
+    """Whatever a stage raises becomes a result, unless it is a cancellation or for the caller.
+
+    That is `Origin.raises`, and what a `PassThrough` hook names.
+    """
     for_caller: tuple[type[Exception], ...] = ()
     outer_call = current_call.set(run)
     try:
@@ -138,7 +141,7 @@ async def _run_stages(run: Run, origin: Origin) -> ToolResult:
             return await finish(run, outcome.result)
         return await _record_unfinished(claim, outcome)
     except BaseException as raised:
-        if not is_failure(raised):
+        if not is_failure(raised) or isinstance(raised, run.hooks.pass_through):
             await report_cancellation(run, raised)
             raise
         if not isinstance(raised, for_caller):

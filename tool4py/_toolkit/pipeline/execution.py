@@ -53,7 +53,7 @@ class _TimedOut(Refused):
 
 
 async def execute(claim: Claim) -> Outcome:
-    """Run the claimed call. Only the caller's own cancellation, or an interrupt, is raised."""
+    """Run the claimed call. Only a cancellation, an interrupt or what passes through is raised."""
     run = claim.run
     entry = run.entry
     token = running.set(run) if entry.hidden.dependencies else None
@@ -71,6 +71,9 @@ async def execute(claim: Claim) -> Outcome:
     except BaseException as raised:
         cause = sole_cause(raised)
         if not is_failure(raised):
+            raise cause from cause.__cause__
+        if isinstance(cause, run.hooks.pass_through):
+            claim.allow_restart()
             raise cause from cause.__cause__
         outcome = _failed(run, cause)
     finally:
