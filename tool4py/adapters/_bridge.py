@@ -89,8 +89,11 @@ class Bridge:
 
     def key(self, step: Step, call: ToolCall) -> str:
         """The idempotency key of a call. It is a hash, since a tool may send it on in a header."""
-        parts = json.dumps([step.conversation, step.response, call.id])
-        return f"{self._framework}-{hashlib.sha256(parts.encode()).hexdigest()[:32]}"
+        return self.key_prefix(step, call) + _digest(step.response)
+
+    def key_prefix(self, step: Step, call: ToolCall) -> str:
+        """The start of a call's key, which does not depend on the response."""
+        return f"{self._framework}-{_digest(step.conversation, call.id)}-"
 
     async def call(
         self,
@@ -105,7 +108,7 @@ class Bridge:
 
         Args:
             step: Where the run is.
-            call: The call, with the framework's id for it and no key.
+            call: The call, with the framework's id for it. It is given a key unless it has one.
             resumed: Whether the framework has paused for this call before, so that it must have a
                 ticket. A decision implies this.
             decision: What the host said when it resumed the run.
@@ -145,8 +148,8 @@ class Bridge:
         hooks: Sequence[Hook],
     ) -> Reply:
         # A meta tool changes only the fork, so a repeat must run again and not get a stored result.
-        key = self.key(step, call) if find_tool(fork, call.name) or resumed or decision else None
-        call = attrs.evolve(call, key=key)
+        if find_tool(fork, call.name) or resumed or decision:
+            call = attrs.evolve(call, key=call.key or self.key(step, call))
         state = self._state(fork, step)
         with state.applied_to(fork):
             before = set(fork.active)
@@ -198,6 +201,10 @@ class Bridge:
 def merge_switches(saved: Iterable[object]) -> dict[str, bool]:
     """Merge each `Reply.switches` that a framework has saved, the oldest first."""
     return functools.reduce(dict.__or__, (each for each in saved if isinstance(each, dict)), {})
+
+
+def _digest(*parts: str | None) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
 
 def _with_context(toolkit: object, step: Step) -> Toolkit:
