@@ -24,6 +24,8 @@ OFFLINE = re.compile(
     r"tool4py (list|schema|validate|call|check|diff|bundle|serve(?!.*--http)) "
     r"|python (dist/|samples/(quickstart|support_desk)\.py)"
 )
+# The tests do not install this, since it brings a program of 300 MB.
+TOO_LARGE = {"claude_agent_sdk"}
 # Pages read these to construct a tool, which they never call.
 KEYS = {
     "DASHSCOPE_API_KEY": "not-a-real-key",
@@ -98,7 +100,8 @@ def test_code_that_needs_a_server_compiles_and_imports(page, run):
     source = "\n".join(blocks(page, "py"))
     compile(source, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     imports = [n for n in ast.parse(source).body if isinstance(n, ast.Import | ast.ImportFrom)]
-    run(sys.executable, "-c", "\n".join(map(ast.unparse, imports)))
+    lines = [line for line in map(ast.unparse, imports) if line.split()[1] not in TOO_LARGE]
+    run(sys.executable, "-c", "\n".join(lines))
 
 
 @each_page(excerpts)
@@ -116,6 +119,6 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_every_page_is_listed():
-    indexes = [ROOT / "README.md", ROOT / "docs/builtin-tools.md"]
+    indexes = [ROOT / "README.md", ROOT / "docs/builtin-tools.md", ROOT / "docs/frameworks.md"]
     listed = {target for index in indexes for target, _ in links(index)}
     assert [page.name for page in PAGES[1:] if page.resolve() not in listed] == []
