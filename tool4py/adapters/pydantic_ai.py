@@ -97,9 +97,11 @@ class Toolset(AbstractToolset[Any]):
         Args:
             ctx: The run's context.
         """
-        for_run = copy.copy(self)
-        for_run._handled_at_start = sys.exception()  # noqa: SLF001
-        return for_run
+        return copy.copy(self)
+
+    async def __aenter__(self) -> Self:
+        self._handled_at_start = sys.exception()
+        return self
 
     async def __aexit__(self, *_: Any) -> None:
         if (ctx := self._run) is None:
