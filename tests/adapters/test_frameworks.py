@@ -303,8 +303,9 @@ def test_an_edit_is_validated_recorded_and_told_to_the_model(make, lacks, tmp_pa
     driver = make(toolkit, [refunds(900)])
     driver.start()
 
-    refused = driver.resume({"call_900": ["edit", {"cents": "some"}]})
-    assert "cents" in refused.paused["call_900"]["problem"] and paid(tmp_path) == []
+    if "second_pause" not in lacks:
+        refused = driver.resume({"call_900": ["edit", {"cents": "some"}]})
+        assert "cents" in refused.paused["call_900"]["problem"] and paid(tmp_path) == []
 
     told = driver.resume({"call_900": ["edit", {"cents": 300}]}).results
     assert "cents to 300 from 900" in told["call_900"] and paid(tmp_path) == [300]
