@@ -96,12 +96,13 @@ def test_three_refunds_are_resumed_in_new_processes_and_paid_once(name, make, tm
     assert toolkit.sync.pending() == []
 
 
-def test_call_ids_that_are_reused_in_later_steps_and_runs_are_separate_calls(make, tmp_path):
-    driver = make(refund_toolkit(tmp_path), [refunds(50), refunds(50), [], refunds(50)])
+def test_call_ids_that_are_reused_in_later_steps_and_runs_are_separate_calls(make, lacks, tmp_path):
+    steps = 1 if "reused_ids" in lacks else 2
+    driver = make(refund_toolkit(tmp_path), [refunds(50)] * steps + [[], refunds(50)])
     driver.start()
-    assert paid(tmp_path) == [50, 50]
+    assert paid(tmp_path) == [50] * steps
     driver.start()
-    assert paid(tmp_path) == [50, 50, 50]
+    assert paid(tmp_path) == [50] * (steps + 1)
 
 
 def test_an_approval_does_not_cover_a_later_call_with_the_same_id(make, lacks, tmp_path):
@@ -136,8 +137,9 @@ def test_arguments_are_repaired_or_refused_in_our_words(make, tmp_path):
         ("misspelt", "refund", '{"cnets": 8}'),
         ("wrong", "refund", '{"cents": "many"}'),
     ]
-    toolkit = refund_toolkit(tmp_path)
-    told = make(toolkit, [calls] * 4).start().results  # No limit on retries ends the run.
+    # No limit on retries ends the run, however often the model is wrong.
+    script = [[(f"{id}{turn}", *rest) for id, *rest in calls] for turn in ("1", "2", "3", "")]
+    told = make(refund_toolkit(tmp_path), script).start().results
     assert paid(tmp_path) == [7] * 4
     assert "Error (invalid_arguments)" in told["misspelt"] and "Did you mean" in told["misspelt"]
     assert "Error (invalid_arguments)" in told["wrong"]
