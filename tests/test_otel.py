@@ -102,4 +102,4 @@ async def test_content_holds_no_secret_and_no_exception(provider):
 def test_without_the_extra_the_error_says_how_to_install_it():
     code = "import sys; sys.modules['opentelemetry'] = None; import tool4py.otel"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install "tool4py[otel]"' in done.stderr
+    assert 'the otel extra: pip install "opentelemetry-api>=' in done.stderr

@@ -1,8 +1,11 @@
+import configparser
 import graphlib
 import subprocess
 import sys
 
 import grimp
+
+from tool4py._extras import EXTRAS
 
 COLD_START = """
 import sys
@@ -35,3 +38,11 @@ def test_no_two_files_import_each_other():
     graph = grimp.build_graph("tool4py", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
+
+
+def test_the_advice_names_what_each_extra_installs(root):
+    config = configparser.ConfigParser()
+    config.read(root / "setup.cfg")
+    declared = {name: text.split() for name, text in config["options.extras_require"].items()}
+    for_development = ("benchmarks", "lint", "samples", "service", "test")
+    assert {name: declared[name] for name in declared if name not in for_development} == EXTRAS

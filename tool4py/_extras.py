@@ -3,6 +3,23 @@
 import importlib
 from typing import Any
 
+# As in setup.cfg. The name tool4py is not ours on any index, so advice names these instead.
+EXTRAS = {
+    "anthropic": ["anthropic>=2.25", "httpx2>=2.18"],
+    "database": ["psycopg[binary]>=3.2.1", "sqlalchemy>=2"],
+    "google-adk": ["google-adk>=2.17"],
+    "inbox": ["hypercorn>=0.17", "Jinja2>=3.1.6", "MarkupSafe>=2.1", "starlette>=0.49.1"],
+    "langchain": ["langchain>=1.7", "langgraph>=1.3,<2"],
+    "mcp": ["httpx2>=2.18", "hypercorn>=0.17", "mcp>=2.4.1,<3", "starlette>=0.49.1"],
+    "openai": ["httpx2>=2.18", "openai>=3.76.1"],
+    "openai-agents": ["openai-agents>=0.28"],
+    "otel": ["opentelemetry-api>=1.30"],
+    "postgres": ["psycopg[binary]>=3.2.1"],
+    "pydantic-ai": ["pydantic-ai-slim>=2.82"],
+    "temporal": ["temporalio>=1.38"],
+    "web": ["beautifulsoup4>=4.12", "httpx2>=2.18", "markdownify>=1.0"],
+}
+
 
 def require(module: str, extra: str) -> Any:
     """Import a module that one of tool4py's extras installs.
@@ -20,8 +37,9 @@ def require(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f'this needs the {extra} extra: pip install "tool4py[{extra}]", '
-            f'or pip install ".[{extra}]" in a clone',
-            name=error.name,
-        ) from error
+        advice = f'pip install ".[{extra}]" in a clone'
+        if extra in EXTRAS:
+            packages = " ".join(f'"{each}"' for each in EXTRAS[extra])
+            advice = f"pip install {packages}, or {advice}"
+        message = f"this needs the {extra} extra: {advice}"
+        raise ModuleNotFoundError(message, name=error.name) from error

@@ -166,5 +166,5 @@ def test_a_wrong_argument_is_refused_at_once(shop, wrong):
 
 def test_a_missing_extra_is_named(shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "jinja2", None)
-    with pytest.raises(ModuleNotFoundError, match=r"tool4py\[inbox\]"):
+    with pytest.raises(ModuleNotFoundError, match="the inbox extra: pip install"):
         inbox(shop.toolkit)

@@ -67,4 +67,4 @@ def test_wrong_usage_is_explained(app, capfd, monkeypatch):
     assert "give the toolkit as TARGET" in capfd.readouterr().err
     monkeypatch.setitem(sys.modules, "jinja2", None)
     assert main(["inbox", f"{app}:toolkit"]) == 2
-    assert "tool4py[inbox]" in capfd.readouterr().err
+    assert 'the inbox extra: pip install "hypercorn>=' in capfd.readouterr().err

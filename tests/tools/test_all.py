@@ -41,4 +41,4 @@ def test_check_is_clean_for_every_dialect(tmp_path):
 
 def test_a_missing_extra_names_its_install_command(tmp_path):
     said = python("-c", CORE_INSTALL, cwd=tmp_path).stdout
-    assert all(f'pip install "tool4py[{extra}]"' in said for extra in ("database", "web", "openai"))
+    assert all(f'pip install ".[{extra}]"' in said for extra in ("database", "web", "openai"))

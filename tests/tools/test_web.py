@@ -368,7 +368,7 @@ def test_bad_settings_are_refused_without_the_key(make):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "httpx2", None)
-    with pytest.raises(ModuleNotFoundError, match=r"tool4py\[web\]"):
+    with pytest.raises(ModuleNotFoundError, match="the web extra: pip install"):
         WebFetch()
 
 
