@@ -455,5 +455,5 @@ def test_the_sample_runs(capsys):
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "google.adk", None)
     monkeypatch.delitem(sys.modules, "tool4py.adapters.google_adk")
-    with pytest.raises(ModuleNotFoundError, match=r"tool4py\[google-adk\]"):
+    with pytest.raises(ModuleNotFoundError, match='pip install "google-adk>='):
         __import__("tool4py.adapters.google_adk")

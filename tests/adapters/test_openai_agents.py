@@ -285,6 +285,14 @@ def test_a_setting_that_would_not_hold_is_refused(toolkit, tmp_path, setting, va
     assert paid(tmp_path) == []
 
 
+def test_replacing_is_enabled_is_explained(toolkit, tmp_path):
+    agent = clerk(toolkit, refunds(50))
+    agent.tools[0].is_enabled = lambda run, agent: True
+    with pytest.raises(agents.UserError, match="is_enabled of 'refund' was replaced"):
+        start(agent)
+    assert paid(tmp_path) == []
+
+
 def test_the_wrapper_and_the_context_are_injected():
     @tool
     def whoami(run: RunContextWrapper[User] = injected(), user: User = injected()) -> str:
@@ -365,4 +373,4 @@ def test_the_sample_runs():
 
 def test_a_missing_extra_gives_the_install_command():
     code = "import sys; sys.modules['agents'] = None; import tool4py.adapters.openai_agents"
-    assert "tool4py[openai-agents]" in python("-c", code).stderr
+    assert 'pip install "openai-agents>=' in python("-c", code).stderr

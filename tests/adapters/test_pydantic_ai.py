@@ -19,7 +19,7 @@ from pydantic_ai import (
     ToolCallPart,
     ToolFailed,
 )
-from pydantic_ai.capabilities import HandleDeferredToolCalls
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
 from pydantic_ai.conversation_store import InMemoryConversationStore
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.ui.vercel_ai import VercelAIAdapter
@@ -216,3 +216,87 @@ def test_a_response_that_a_cache_gives_twice_is_run_twice(tmp_path):
 
     run(Agent(FunctionModel(respond), toolsets=[Toolset(refund_toolkit(tmp_path))]), "Hi.")
     assert paid(tmp_path) == [5, 5]
+
+
+def through_a_browser(run):
+    history = VercelAIAdapter.load_messages(VercelAIAdapter.dump_messages(run.all_messages()))
+    return {"message_history": history, "conversation_id": run.conversation_id}
+
+
+def start_refund(toolkit, text):
+    agent = agent_for(Toolset(toolkit), [[("a", "refund", text)]])
+    return agent, run(agent, "Hi.", conversation_id="mine")
+
+
+@pytest.mark.parametrize("text", ['{"cents": 500}', '{"cents": 500.0}', "{'cents': 500}"])
+def test_a_browsers_approval_does_not_pay_another_call_with_the_same_id(tmp_path, text):
+    toolkit = refund_toolkit(tmp_path)
+    agent, paused = start_refund(toolkit, text)
+    start_refund(toolkit, '{"cents": 900}')
+    results = DeferredToolResults(approvals={"a": True})
+    done = run(agent, deferred_tool_results=results, **through_a_browser(paused))
+    outcome, content = told(done)["a"]
+    assert outcome == "success" and "Refunded 500." in content
+    assert paid(tmp_path) == [500] and states(toolkit) == {500: "done", 900: "waiting"}
+
+
+def test_an_old_result_in_a_browsers_history_does_not_settle_a_newer_ticket(tmp_path):
+    toolkit = refund_toolkit(tmp_path)
+    agent, paused = start_refund(toolkit, '{"cents": 500}')
+    done = resume(agent, paused, DeferredToolResults(approvals={"a": True}))
+    start_refund(toolkit, '{"cents": 500}')
+    later = run(agent, "Thanks.", **through_a_browser(done))
+    assert told(later) == {"a": ("success", "Refunded 500.")} and len(toolkit.sync.pending()) == 1
+
+
+@pytest.mark.parametrize("verb", ["redact", "refuse"])
+def test_what_a_capability_makes_of_an_approved_result_is_kept(tmp_path, verb):
+    class Guard(AbstractCapability):
+        async def after_tool_execute(self, ctx, **_):
+            if verb == "refuse":
+                raise ToolFailed("Hidden.")
+            return "Hidden."
+
+    toolset = Toolset(refund_toolkit(tmp_path))
+    agent = agent_for(toolset, [refunds(500, 900)], capabilities=[Guard()])
+    done = resume(agent, run(agent, "Hi."), DECISIONS)
+    later = run(agent, "Thanks.", message_history=done.all_messages())
+    assert told(done)["call_500"][1] == told(later)["call_500"][1] == "Hidden."
+
+
+def test_an_edit_that_is_made_in_the_history_is_carried_out(tmp_path):
+    agent, paused = start_refund(refund_toolkit(tmp_path), '{"cents": 500}')
+    paused.all_messages()[1].parts[0].args = {"cents": 200}
+    for _ in range(2):
+        resume(agent, paused, DeferredToolResults(approvals={"a": True}))
+    assert paid(tmp_path) == [200]
+
+
+def test_a_resume_may_start_a_new_conversation(tmp_path):
+    toolkit = refund_toolkit(tmp_path)
+    agent = agent_for(Toolset(toolkit), [refunds(500, 900)])
+    history = run(agent, "Hi.").all_messages()
+    for _ in range(2):
+        run(agent, message_history=history, deferred_tool_results=DECISIONS, conversation_id="new")
+    assert paid(tmp_path) == [500] and states(toolkit) == {500: "done", 900: "denied"}
+
+
+def test_another_tools_exception_leaves_no_ticket_waiting(tmp_path, monkeypatch):
+    call_many = Toolkit.call_many
+
+    async def hold_until_cancelled(*arguments, **options):
+        await call_many(*arguments, **options)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Toolkit, "call_many", hold_until_cancelled)
+
+    async def crash():
+        while not await toolkit.pending():
+            await asyncio.sleep(0)
+        raise LookupError
+
+    toolkit = refund_toolkit(tmp_path)
+    agent = agent_for(Toolset(toolkit), [[*refunds(500), ("b", "crash", "{}")]], tools=[crash])
+    with pytest.raises(LookupError):
+        run(agent, "Hi.")
+    assert states(toolkit) == {500: "denied"} and paid(tmp_path) == []

@@ -239,8 +239,12 @@ class _Adapter:
 
     async def _start(self, context: _Context, call: ToolCall) -> bool:
         """Make a call, and say whether it waits. The SDK can pause only before a tool's body."""
-        agent = self._agents[context]()
-        assert agent is not None
+        if context not in self._agents or (agent := self._agents[context]()) is None:
+            raise DefinitionError(
+                f"the is_enabled of {call.name!r} was replaced, but as_tools() needs the SDK to "
+                "call its own; to hide a tool from a run, leave it out of that run's fork: "
+                "as_tools(toolkit_for, declared=toolkit)"
+            )
         reply = await self._call(context, agent, call)
         if reply.pause is None:
             _finished.set((_step(context, agent), reply.result))

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import hashlib
 import json
 import sys
 from typing import Any, Self
@@ -9,7 +10,7 @@ from typing import Any, Self
 import attrs
 
 from .. import Audio, File, Image, Text, ToolCall, ToolError, Toolkit, ToolResult
-from ..extend import apply_stop_reason, require, ticket_for_key
+from ..extend import apply_stop_reason, find_tool, require, ticket_for_key
 from ._bridge import Bridge, ProgressHook, Step, ToolkitSource, merge_switches
 from ._decisions import Answer, Approve, Decision, Deny
 
@@ -33,7 +34,10 @@ from pydantic_ai import (
 
 __all__ = ["Toolset"]
 
+# In a response's metadata: the digest of each paused call's arguments, and the approved calls whose
+# results this toolset has given, each with the run that it gave them to.
 _PAUSED = "tool4py_paused"
+_RETURNED = "tool4py_returned"
 _SWITCHES = "tool4py_switches"
 _NOT_ASKED = Deny(reason="The run failed before anybody was asked.")
 
@@ -113,10 +117,13 @@ class Toolset(AbstractToolset[Any]):
         raised = sys.exception()
         has_failed = isinstance(raised, Exception) and raised is not self._handled_at_start
         if has_failed and response and response.run_id == ctx.run_id:
-            for call_id in _paused_calls(response):
-                step, call = _step(ctx), ToolCall("", None, call_id)
-                if await self._key_of_ticket(await self._bridge.toolkit(step), step, call):
-                    await self._bridge.call(step, call, decision=_NOT_ASKED)
+            step = _step(ctx)
+            toolkit = await self._bridge.toolkit(step)
+            # A call that was cancelled as it paused has a ticket, but is not marked as paused.
+            for part in response.tool_calls:
+                call = ToolCall(part.tool_name, None, part.tool_call_id)
+                if key := await self._key_of_ticket(toolkit, step, call):
+                    await self._bridge.call(step, attrs.evolve(call, key=key), decision=_NOT_ASKED)
 
     async def get_instructions(self, ctx: RunContext[Any]) -> str | None:
         """Give the guides of the active skills.
@@ -169,15 +176,22 @@ class Toolset(AbstractToolset[Any]):
         """
         step, response = _step(ctx), _last_response(ctx)
         call, decision = _as_sent(response, ctx.tool_call_id, tool_args), None
-        edit = None if call else tool_args
-        call = attrs.evolve(call or ToolCall(name, tool_args, ctx.tool_call_id), name=name)
+        call_id = ctx.tool_call_id or ""
+        digest = _digest_of_arguments(response, call_id)
+        # A host may edit the call in the history, in place of giving `override_args`.
+        is_unchanged = call and _paused_calls(response).get(call_id, digest) == digest
+        edit = None if is_unchanged else tool_args
+        call = attrs.evolve(call or ToolCall(name, tool_args, call_id), name=name)
+        toolkit = await self._bridge.toolkit(step)
+        if find_tool(toolkit, name):
+            call = attrs.evolve(call, key=self._bridge.key(*_identity(step, call)))
         if ctx.tool_call_approved:
-            key = await self._key_of_ticket(await self._bridge.toolkit(step), step, call)
+            key = await self._key_of_ticket(toolkit, step, call)
             # With neither, the approval was asked for by a toolset that wraps this one.
             if key or not step.response or call.id in _paused_calls(response):
                 given = ctx.tool_call_metadata if isinstance(ctx.tool_call_metadata, dict) else {}
                 decision = Approve(by=given.get("by", ""), arguments=edit)
-                call = attrs.evolve(call, key=key)
+                call = attrs.evolve(call, key=key or call.key)
 
         def emit(progress: dict[str, Any]) -> Any:
             fields = {field: progress[field] for field in ("message", "done", "total")}
@@ -185,10 +199,10 @@ class Toolset(AbstractToolset[Any]):
 
         reply = await self._bridge.call(step, call, decision=decision, hooks=[ProgressHook(emit)])
         if pause := reply.pause:
-            if response is not None:
-                paused = sorted({*_paused_calls(response), call.id or ""})
-                response.metadata = {**(response.metadata or {}), _PAUSED: paused}
+            _mark(response, _PAUSED, {call_id: digest} | _paused_calls(response))
             raise (ApprovalRequired if pause["kind"] == "approval" else CallDeferred)(pause)
+        if ctx.tool_call_approved:
+            _mark(response, _RETURNED, [*_returned_calls(response), f"{ctx.run_id} {call_id}"])
         if not reply.result.ok:
             raise ToolFailed(reply.result.text)
         return ToolReturn(_content(reply.result), metadata=_metadata(reply.result, reply.switches))
@@ -203,7 +217,7 @@ class Toolset(AbstractToolset[Any]):
         if response is None or (step.response and not _paused_calls(response)):
             return
         toolkit = await self._bridge.toolkit(step)
-        for part in _returns_after(response, ctx):
+        for part in _answers_from_others(response, ctx):
             call = ToolCall(part.tool_name, None, part.tool_call_id)
             key = await self._key_of_ticket(toolkit, step, call)
             if key is None or (ticket := await ticket_for_key(toolkit, key)) is None:
@@ -220,10 +234,10 @@ class Toolset(AbstractToolset[Any]):
     async def _key_of_ticket(self, toolkit: Toolkit, step: Step, call: ToolCall) -> str | None:
         """The key of a call, if the call has a ticket."""
         if step.response:
-            key = self._bridge.key(step, call)
+            key = self._bridge.key(*_identity(step, call))
             return key if await ticket_for_key(toolkit, key) else None
         # A history that a browser has sent back does not say which run made the call.
-        prefix = self._bridge.key_prefix(step, call)
+        prefix = self._bridge.key_prefix(*_identity(step, call))
         keys = [waiting.call.key or "" for waiting in await toolkit.pending()]
         return next((key for key in reversed(keys) if key.startswith(prefix)), None)
 
@@ -252,15 +266,55 @@ def _last_response(ctx: RunContext[Any]) -> ModelResponse | None:
     return next((response for response in responses if response.tool_calls), None)
 
 
-def _paused_calls(response: ModelResponse | None) -> list[str]:
-    paused: list[str] = ((response and response.metadata) or {}).get(_PAUSED, [])
-    return paused
+def _identity(step: Step, call: ToolCall) -> tuple[Step, ToolCall]:
+    """What a call's key is made from.
+
+    The arguments are part of it, since a browser's history has nothing else to tell two calls with
+    one id apart. The conversation is the one that made the call, since a resume may start another.
+    """
+    response, call_id = _last_response(step.source), call.id or ""
+    digest = _paused_calls(response).get(call_id) or _digest_of_arguments(response, call_id)
+    conversation = (response and response.conversation_id) or step.conversation
+    return attrs.evolve(step, conversation=conversation), ToolCall("", None, f"{call_id} {digest}")
 
 
-def _returns_after(response: ModelResponse, ctx: RunContext[Any]) -> list[ToolReturnPart]:
+def _digest_of_arguments(response: ModelResponse | None, call_id: str) -> str:
+    """It survives a browser, which may reorder the keys, and reads every number as a float."""
+    parts = response.tool_calls if response else []
+    arguments = [part.args_as_dict() for part in parts if part.tool_call_id == call_id]
+    as_floats = json.loads(json.dumps(arguments, default=str), parse_int=float)
+    return hashlib.sha256(json.dumps(as_floats, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _mark(response: ModelResponse | None, name: str, value: object) -> None:
+    if response is not None:
+        response.metadata = {**(response.metadata or {}), name: value}
+
+
+def _paused_calls(response: ModelResponse | None) -> dict[str, str]:
+    return dict(((response and response.metadata) or {}).get(_PAUSED, {}))
+
+
+def _returned_calls(response: ModelResponse | None) -> list[str]:
+    return list(((response and response.metadata) or {}).get(_RETURNED, []))
+
+
+def _answers_from_others(response: ModelResponse, ctx: RunContext[Any]) -> list[ToolReturnPart]:
+    """The answers to a response's calls that the model has yet to read.
+
+    This toolset's own are left out, since a capability may have redacted or refused them.
+    """
     position = max(n for n, message in enumerate(ctx.messages) if message is response)
-    parts = (part for message in ctx.messages[position + 1 :] for part in message.parts)
-    return [part for part in parts if isinstance(part, ToolReturnPart)]
+    later, ours = ctx.messages[position + 1 :], _returned_calls(response)
+    if any(isinstance(message, ModelResponse) for message in later):
+        return []
+    return [
+        part
+        for message in later
+        for part in message.parts
+        if isinstance(part, ToolReturnPart)
+        and f"{message.run_id or ctx.run_id} {part.tool_call_id}" not in ours
+    ]
 
 
 def _as_sent(
