@@ -5,7 +5,7 @@ import base64
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio
 import pytest
@@ -17,7 +17,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 from langchain_core import tools as lc
 from langchain_core.caches import InMemoryCache
-from langchain_core.messages import AIMessageChunk, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -41,6 +41,7 @@ from tool4py import (
     tool,
 )
 from tool4py.adapters.langchain import Middleware, from_langchain
+from tool4py.extend import declare_secrets
 
 HELLO = {"messages": [("user", "Hello.")]}
 APPROVE, REJECT = {"type": "approve"}, {"type": "reject"}
@@ -97,7 +98,7 @@ def test_the_sample_runs():
 def test_a_missing_extra_gives_the_install_command():
     code = "import sys; sys.modules['langchain'] = None; import tool4py.adapters.langchain"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "tool4py[langchain]" in done.stderr
+    assert 'needs the langchain extra: pip install "langchain>=' in done.stderr
 
 
 @pytest.mark.parametrize("durability", ["async", "exit"])
@@ -190,6 +191,96 @@ def test_editing_the_state_of_a_paused_run_repeats_nothing(kind, toolkit, tmp_pa
     run.graph.update_state(run.config, {"messages": [response]}, as_node="model")
     assert run.send(None) and not run.resume(APPROVE)
     assert paid(tmp_path) == [50, 500] and toolkit.sync.pending() == []
+
+
+@pytest.mark.parametrize("how", ["by_id", "without_id", "no_answer", "after_payment"])
+def test_a_call_that_is_edited_in_the_state_does_not_run(kind, toolkit, tmp_path, how):
+    run = Run(kind, toolkit, [refunds(900)])
+    [pause] = run.send()
+    state = run.graph.get_state(run.config)
+    if how == "after_payment":
+        run.resume(APPROVE)
+    response = state.values["messages"][1]
+    response.tool_calls[0]["args"] = {"cents": 500}
+    run.config = run.graph.update_state(state.config, {"messages": [response]}, as_node="model")
+    answer = APPROVE if how == "without_id" else {pause.id: APPROVE}
+    assert not run.send(None if how == "no_answer" else Command(resume=answer))
+    assert ("key_conflict" if how == "after_payment" else "changed") in run.results["call_900"].text
+    assert paid(tmp_path) == ([900] if how == "after_payment" else [])
+    assert toolkit.sync.pending() == []
+
+
+def test_a_message_that_comes_with_a_resume_leaves_the_calls_their_keys(toolkit, tmp_path):
+    run = Run("agent", toolkit, [refunds(50, 900)])
+    [pause] = run.send()
+    note = {"messages": [AIMessage("A manager has looked at this.")]}
+    assert not run.send(Command(resume={pause.id: APPROVE}, update=note))
+    assert paid(tmp_path) == [50, 900] and toolkit.sync.pending() == []
+
+
+def test_an_approval_is_not_the_answer_to_the_tools_own_question(kind):
+    @tool(requires_approval=True)
+    def ask() -> str:
+        """Ask the user."""
+        return str(interrupt("Sure?"))
+
+    run = Run(kind, Toolkit([ask]), [[("a", "ask", "{}")]])
+    run.send()
+    assert run.resume(APPROVE) and run.send(None)
+    assert not run.resume("No.") and run.results["a"].text == "No."
+
+
+def test_later_middleware_cannot_swallow_a_pause(toolkit, tmp_path):
+    @wrap_tool_call
+    def catch(request, handler):
+        try:
+            return handler(request)
+        except Exception:
+            return ToolMessage("It failed.", tool_call_id=request.tool_call["id"])
+
+    run = Run("agent_blocking", toolkit, [refunds(500)])
+    middleware = [Middleware(toolkit), catch]
+    run.graph = create_agent(run.model, middleware=middleware, checkpointer=InMemorySaver())
+    assert run.send() and not run.resume(APPROVE)
+    assert paid(tmp_path) == [500] and toolkit.sync.pending() == []
+
+
+def test_middleware_may_rewrite_a_call_differently_on_resume(toolkit, tmp_path):
+    amounts = iter([500, 501])
+
+    @wrap_tool_call
+    def convert(request, handler):
+        args = {"cents": next(amounts)}
+        return handler(request.override(tool_call={**request.tool_call, "args": args}))
+
+    run = Run("agent_blocking", toolkit, [refunds(900)])
+    middleware = [Middleware(toolkit), convert]
+    run.graph = create_agent(run.model, middleware=middleware, checkpointer=InMemorySaver())
+    assert set(ids(run.send())) == {500}
+    assert not run.resume(APPROVE) and paid(tmp_path) == [500]
+
+
+@pytest.mark.parametrize("text", ['"sk-0123456789"', '{"a": [1.0]}'])
+def test_a_call_that_is_stored_in_another_form_is_not_taken_for_an_edited_one(text):
+    class Notes:
+        def __init__(self):
+            declare_secrets(self, "sk-0123456789")
+
+        @tool(requires_approval=True)
+        def note(self, value: Any) -> str:
+            """Take a note."""
+            return "Noted."
+
+    run = Run("agent", Toolkit([Notes().note]), [[("a", "note", f'{{"value": {text}}}')]])
+    assert run.send() and not run.resume(APPROVE)
+    assert run.results["a"].text == "Noted."
+
+
+@pytest.mark.parametrize("text", ["{'cents': 500,}", '{"cents": "500"}'])
+def test_a_repaired_call_is_not_taken_for_an_edited_one(kind, toolkit, tmp_path, text):
+    run = Run(kind, toolkit, [[("a", "refund", text)]])
+    assert run.send() and not run.resume(APPROVE)
+    assert paid(tmp_path) == [500]
 
 
 @pytest.mark.parametrize("requires_approval", [False, True])

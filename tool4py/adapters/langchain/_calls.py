@@ -9,13 +9,13 @@ import attrs
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Interrupt
 
-from ... import Hook, ToolCall, Toolkit
-from ...extend import PassThrough, blocking, find_tool, ticket_for_key
+from ... import Hook, Ticket, ToolCall, Toolkit
+from ...extend import PassThrough, blocking, find_tool, redact, ticket_for_key
 from .._bridge import Bridge, ProgressHook, Step, merge_switches
 from .._decisions import Approve, Decision, Deny, Reply
 from ._decisions import read_decision, write_request
@@ -28,6 +28,7 @@ _T = TypeVar("_T")
 _NO_CHECKPOINTER = (
     "This call must wait for the host, but the graph has no checkpointer and so cannot pause."
 )
+_CHANGED = "The call was changed in the graph's state while it waited, so neither version was run."
 
 
 def finish(coroutine: Coroutine[Any, Any, _T]) -> _T:
@@ -79,7 +80,12 @@ class Caller:
 
         earlier = self._calls_to_follow(step, call, response, runtime)
         with after((step.response, checkpoint.answered), call.id, earlier):
-            reply = await self._make_or_resume(step, call, checkpoint, hooks)
+            try:
+                reply = await self._refuse_if_changed(step, call, response, checkpoint)
+                reply = reply or await self._make_or_resume(step, call, checkpoint, hooks)
+            except GraphInterrupt:
+                await checkpoint.forget_answer()
+                raise
         if reply.pause and not checkpoint.can_pause:
             reply = await self._call(step, call, decision=Deny(reason=_NO_CHECKPOINTER))
         if pause := reply.pause:
@@ -98,6 +104,21 @@ class Caller:
             both = [find_tool(toolkit, name) for name in (each["name"], call.name)]
             if each["name"] not in others and not all(info and info.tool.parallel for info in both):
                 yield each["id"]
+
+    async def _refuse_if_changed(
+        self, step: Step, call: ToolCall, response: AIMessage | None, checkpoint: Checkpoint
+    ) -> Reply | None:
+        """End a call that the host has edited in the state, since its ticket is for the old one."""
+        saved = [(each["name"], each["args"]) for each in response.tool_calls] if response else []
+        # Middleware that rewrites a call may do so differently on each run, which is not an edit.
+        if not checkpoint.is_resuming or (call.name, call.arguments) not in saved:
+            return None
+        ticket = await self._ticket(step, call)
+        if ticket is None or _is_recorded_as(await self.toolkit(step), call, ticket.call):
+            return None
+        if ticket.state == "waiting":
+            return await self._call(step, call, decision=Deny(reason=_CHANGED))
+        return await self._call(step, call)  # The toolkit refuses it as a `key_conflict`.
 
     async def _make_or_resume(
         self, step: Step, call: ToolCall, checkpoint: Checkpoint, hooks: list[Hook]
@@ -121,14 +142,16 @@ class Caller:
 
     async def _interrupted_approval(self, step: Step, call: ToolCall) -> Decision | None:
         """The approval of a call that then stopped at its own ``interrupt()``."""
-        toolkit, key = await self.toolkit(step), self.bridge.key(step, call)
-        if self.is_async:
-            ticket = await ticket_for_key(toolkit, key)
-        else:
-            ticket = blocking(toolkit, ticket_for_key)(toolkit, key)
+        ticket = await self._ticket(step, call)
         if ticket and [each.action for each in ticket.history[-2:]] == ["approved", "not_started"]:
             return Approve(by=ticket.decided_by or "")
         return None
+
+    async def _ticket(self, step: Step, call: ToolCall) -> Ticket | None:
+        toolkit, key = await self.toolkit(step), self.bridge.key(step, call)
+        if self.is_async:
+            return await ticket_for_key(toolkit, key)
+        return blocking(toolkit, ticket_for_key)(toolkit, key)
 
     async def _call(self, step: Step, call: ToolCall, **options: Any) -> Reply:
         if self.is_async:
@@ -146,6 +169,7 @@ class ToolkitCall(BaseTool):
     caller: Any
     runtime: Any
     sent: Any = None
+    pause: Any = None  # What the latest run raised, if it must wait.
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         self.sent = input
@@ -156,10 +180,21 @@ class ToolkitCall(BaseTool):
         return await super().ainvoke(input, config, **kwargs)
 
     def _run(self, /, *_: Any, **__: Any) -> Any:
-        return finish(self.caller.run(self.sent, self.runtime))
+        return finish(self._arun())
 
     async def _arun(self, /, *_: Any, **__: Any) -> Any:
-        return await self.caller.run(self.sent, self.runtime)
+        self.pause = None
+        try:
+            return await self.caller.run(self.sent, self.runtime)
+        except Pause as pause:
+            self.pause = pause
+            raise
+
+
+def _is_recorded_as(toolkit: Toolkit, call: ToolCall, recorded: ToolCall) -> bool:
+    """The store keeps arguments without their secrets."""
+    now, first = ((each.name, redact(toolkit, each.arguments)) for each in (call, recorded))
+    return now == first
 
 
 def _call_in(shown: Interrupt) -> ToolCall | None:

@@ -55,6 +55,11 @@ class Checkpoint:
         return bool(self._settings.get(_CHECKPOINTER))
 
     @property
+    def is_resuming(self) -> bool:
+        """Whether the task may have run before."""
+        return self.can_pause and bool(self._settings.get(_IS_RESUMING, True))
+
+    @property
     def answered(self) -> frozenset[str]:
         """The ids of the interrupts that this resume answers, in any task."""
         return frozenset(self._settings.get(_ANSWERS_BY_ID) or ())
@@ -62,7 +67,7 @@ class Checkpoint:
     async def shown(self) -> list[Interrupt]:
         """The interrupts with which this task last paused."""
         info = self._runtime.execution_info
-        if info is None or not self._is_resuming:
+        if info is None or not self.is_resuming:
             return []
         graph = info.checkpoint_ns.rpartition("|")[0]
         saved = await self._ask("get_tuple", self._address(graph, info.checkpoint_id))
@@ -85,17 +90,13 @@ class Checkpoint:
     async def forget_answer(self) -> None:
         """Erase a saved answer that had no id, which LangGraph would give to the next pause too."""
         root = self._settings.get("checkpoint_map", {}).get("")
-        if root and self._is_resuming and self._settings.get(_ANSWERS_BY_ID) is None:
+        if root and self.is_resuming and self._settings.get(_ANSWERS_BY_ID) is None:
             erased = [(_RESUME_CHANNEL, None)]
             await self._ask("put_writes", self._address("", root), erased, _INPUT_TASK)
 
     @property
     def _settings(self) -> dict[str, Any]:
         return self._runtime.config.get("configurable", {})
-
-    @property
-    def _is_resuming(self) -> bool:
-        return self.can_pause and bool(self._settings.get(_IS_RESUMING, True))
 
     def _address(self, graph: str, checkpoint: str) -> RunnableConfig:
         where = {"checkpoint_ns": graph, "checkpoint_id": checkpoint}

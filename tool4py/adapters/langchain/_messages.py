@@ -84,9 +84,17 @@ def messages_in(state: object) -> Sequence[object]:
 
 
 def response_with(call_id: str | None, messages: Sequence[object]) -> AIMessage | None:
-    """The latest response, if the call is one of its own."""
-    last = next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
-    return last if last and call_id in {call["id"] for call in last.tool_calls} else None
+    """The latest response with calls, if this is one of them. A host may add text after it."""
+    is_answered = has_later_text = False
+    for each in reversed(messages):
+        if isinstance(each, ToolMessage):
+            is_answered |= each.tool_call_id == call_id
+        elif isinstance(each, AIMessage):
+            if each.tool_calls:
+                has_call = call_id in {call["id"] for call in each.tool_calls}
+                return each if has_call and not (is_answered and has_later_text) else None
+            has_later_text = True
+    return None
 
 
 def prepare_response(

@@ -214,7 +214,10 @@ async def _call_tool(
         request = request.override(tool=tool)
     ended = node.start_call()
     try:
-        return await handler(request)
+        result = await handler(request)
+        if is_ours and tool.pause:
+            raise tool.pause  # Later middleware has caught it, but the ticket still waits.
+        return result
     except GraphInterrupt as error:
         node.add(error, call["id"], is_ours)
     finally:
