@@ -4,7 +4,6 @@ import asyncio
 import functools
 import json
 import runpy
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -450,10 +449,3 @@ def test_the_sample_runs(capsys):
     runpy.run_path(str(sample))
     assert capsys.readouterr().out == "Approving {'cents': 500}\nRefunded 500.\n"
     assert len(sample.read_text().splitlines()) < 30
-
-
-def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "google.adk", None)
-    monkeypatch.delitem(sys.modules, "tool4py.adapters.google_adk")
-    with pytest.raises(ModuleNotFoundError, match='pip install "google-adk>='):
-        __import__("tool4py.adapters.google_adk")

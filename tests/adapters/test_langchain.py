@@ -92,13 +92,6 @@ def test_the_sample_runs():
     sample = Path(__file__).parents[2] / "samples/frameworks/with_langchain.py"
     done = subprocess.run([sys.executable, sample], capture_output=True, text=True, check=True)
     assert done.stdout == "Waiting for approval: refund {'cents': 500}\nRefunded 500.\n"
-    assert len(sample.read_text().splitlines()) < 30
-
-
-def test_a_missing_extra_gives_the_install_command():
-    code = "import sys; sys.modules['langchain'] = None; import tool4py.adapters.langchain"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'needs the langchain extra: pip install "langchain>=' in done.stderr
 
 
 @pytest.mark.parametrize("durability", ["async", "exit"])

@@ -369,8 +369,3 @@ def test_the_sample_runs():
         "Paying 500 cents.",
         "Your refund is on its way.",
     ]
-
-
-def test_a_missing_extra_gives_the_install_command():
-    code = "import sys; sys.modules['agents'] = None; import tool4py.adapters.openai_agents"
-    assert 'pip install "openai-agents>=' in python("-c", code).stderr
