@@ -1,7 +1,7 @@
 """The commands to run before a release. Their docstrings are their help."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from pathlib import Path
 
@@ -17,6 +17,11 @@ from .._toolkit.internals import aliases_of, context_of, entries_of, listed_entr
 from .._toolkit.toolkit import Toolkit
 from .commands import Echo, as_json
 from .targets import UsageError, load_toolkit
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--dialect", choices=DIALECTS, help="by default, all of them")
+    parser.add_argument("--strict", action="store_true", help="also find what cannot go out strict")
 
 
 def check(options: Namespace, echo: Echo) -> int:

@@ -13,6 +13,7 @@ from . import commands
 from .bundling import bundle
 from .chat import add_options as add_chat_options
 from .chat import chat
+from .checking import add_options as add_check_options
 from .checking import check, diff
 from .inbox import add_options as add_inbox_options
 from .inbox import inbox
@@ -73,9 +74,7 @@ def _parser() -> argparse.ArgumentParser:
             "arguments", metavar="JSON", nargs="?", default="{}", help="text, @file, or - for stdin"
         )
     sub.add_argument("--approve", action="store_true", help="run it even if it needs approval")
-    sub = command("check", check)
-    sub.add_argument("--dialect", choices=DIALECTS, help="by default, all of them")
-    sub.add_argument("--strict", action="store_true", help="also find what cannot go out strict")
+    add_check_options(command("check", check))
     command("diff", diff, "old", "new")
     sub = command("bundle", bundle)
     sub.add_argument("-o", "--output", metavar="DIR", required=True, help="where to put it")
