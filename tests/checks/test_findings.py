@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tool4py._checks.heuristics import looks_like_secret, near_duplicates
+from tool4py._checks.rules import CHECK_RULES
 from tool4py._cli import main
 from tool4py._dialects import DIALECTS
 
@@ -72,7 +73,7 @@ def shop(tmp_path):
 
 def test_a_good_toolkit_is_clean(run, root):
     code, text = run("check", root / "samples/quickstart.py")
-    assert code == 0 and "2 tools, 0 errors, 0 notes" in text
+    assert code == 0 and "2 tools, 0 errors, 0 warnings, 0 notes" in text
 
 
 def test_a_parameter_that_goes_by_an_alias_is_only_a_note(run, tmp_path):
@@ -101,6 +102,97 @@ def test_check_reports_each_fault_of_a_sloppy_toolkit(run, tmp_path):
         ("description", "vague", ""),
         ("duplicate", "fetch_weather", ""),
     }
+
+
+@pytest.fixture
+def check_raw(run, tmp_path):
+    """Check some tools, each given as its name, description and schema."""
+
+    def check(tools, *options):
+        (tmp_path / "raw.json").write_text(json.dumps(tools))
+        (tmp_path / "raw.py").write_text(
+            "import json, pathlib\nfrom tool4py import SchemaTool, Toolkit\n"
+            "tools = json.loads(pathlib.Path('raw.json').read_text())\n"
+            "toolkit = Toolkit(SchemaTool(*each) for each in tools)\n"
+        )
+        return run("check", "raw.py", *options)
+
+    return check
+
+
+def test_only_what_is_refused_or_unsafe_fails_and_a_rule_can_be_ignored(run, tmp_path):
+    (tmp_path / "sloppy.py").write_text(SLOPPY)
+    findings = json.loads(run("check", "sloppy.py", "--strict", "--json")[1])["findings"]
+    assert {f["rule"]: (f["level"], f["fails"]) for f in findings} == {
+        "non-strict": ("error", True),
+        "visible-secret": ("error", True),
+        "no-tool-description": ("warning", False),
+        "vague-tool-description": ("warning", False),
+        "duplicate-tool": ("warning", False),
+        "no-field-description": ("warning", False),
+    }
+    assert run("check", "sloppy.py")[0] == 1
+    ignore = ["--ignore", "visible-secret,duplicate-tool", "--ignore", "no-tool-description"]
+    code, text = run("check", "sloppy.py", *ignore)
+    assert code == 0 and text.endswith("4 tools, 0 errors, 2 warnings, 0 notes, 3 ignored\n")
+
+
+def test_a_misspelt_rule_is_refused(run, capfd):
+    with pytest.raises(SystemExit, match="2"):
+        run("check", "app.py", "--ignore", "secrets")
+    assert "there is no rule 'secrets'" in capfd.readouterr().err
+
+
+def test_the_manual_lists_every_rule_with_its_level(root):
+    manual = (root / "docs/checks.md").read_text("utf-8")
+    assert [id for id, rule in CHECK_RULES.items() if f"`{id}` | {rule.level}" not in manual] == []
+
+
+@pytest.mark.parametrize(("dialect", "most"), [("openai", 128), ("gemini", 512)])
+def test_more_tools_than_a_provider_takes_fail(check_raw, dialect, most):
+    tools = [[f"t{n}", f"Read table {n}.", {}] for n in range(most + 1)]
+    assert check_raw(tools[:-1], "--dialect", dialect)[0] == 0
+    code, text = check_raw(tools, "--dialect", dialect)
+    assert code == 1 and "[too-many-tools]" in text
+
+
+def test_repeats_are_summed_up_but_every_error_is_shown(check_raw):
+    schema = {"properties": {"path": {}, "mode": {}, "password": {"description": "The login's."}}}
+    code, text = check_raw([[f"t{n}", f"Read table {n}.", schema] for n in range(10)])
+    assert code == 1 and text.count("[visible-secret]") == 10
+    assert text.count("[no-field-description]") == 4 and "and 17 more, in 9 tools" in text
+    assert text.endswith("10 tools, 10 errors, 20 warnings, 0 notes\n")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_duplicate"),
+    [("left", "right", False), ("first", "last", False), ("top", "top", True)],
+)
+def test_tools_that_differ_by_one_word_are_not_duplicates(check_raw, first, second, is_duplicate):
+    text = "Add a job at the {} end of the named queue, and wake one of its workers."
+    said = check_raw([["a_add", text.format(first), {}], ["b_add", text.format(second), {}]])[1]
+    assert ("[duplicate-tool]" in said) == is_duplicate
+
+
+def test_a_synonym_does_not_tell_tools_apart(check_raw):
+    text = "{} the current weather and the forecast for a city by its name."
+    tools = [[f"{verb}_weather", text.format(verb), {}] for verb in ("gets", "fetch")]
+    assert "[duplicate-tool]" in check_raw(tools)[1]
+
+
+def test_real_servers_pass(check_raw, corpus):
+    servers = {}
+    for row in corpus.rows("mcp-tools.jsonl"):
+        tool = [row["name"], row["description"] or "", row["parameters"]]
+        servers.setdefault(row["source"], []).append(tool)
+    assert [check_raw(tools)[0] for tools in servers.values()] == [0] * 17
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+def test_diff_reads_what_powershell_writes(run, shop, tmp_path, encoding):
+    text = run("schema", shop("old"))[1]
+    (tmp_path / "old.json").write_text(text, encoding, newline="\r\n")
+    assert run("diff", "old.py", "old.json") == (0, "no changes\n")
 
 
 def test_secrets_are_told_from_their_lookalikes():
@@ -142,8 +234,8 @@ def test_diff_of_targets_sees_deferred_tools(run, shop):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        ("[]".encode("utf-16"), "not UTF-8"),
-        ("[]".encode("utf-16-le"), "not UTF-8"),
+        ('["é"]'.encode("cp1252"), "not UTF-8"),
+        ("\r\n".encode("utf-16"), "empty"),
         (b"", "empty"),
         (b"[{", "not JSON"),
         (b"{}", "not a list"),

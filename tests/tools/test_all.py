@@ -36,6 +36,7 @@ def test_check_is_clean_for_every_dialect(tmp_path):
     (tmp_path / "every.py").write_text(EVERY_TOOL)
     done = python("-m", "tool4py", "check", "every.py", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert "0 errors, 0 warnings" in done.stdout
     assert len(python("-m", "tool4py", "list", "every.py", cwd=tmp_path).stdout.splitlines()) == 22
 
 

@@ -4,8 +4,6 @@ import json
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-import attrs
-
 from .._dialects import provider_of
 from .._dialects.schemas import adapt
 from .._dialects.schemas.rules import RULES
@@ -27,22 +25,11 @@ from .heuristics import (
     near_duplicates,
     words,
 )
+from .rules import Finding
 
 _MAX_TOOLS = {"openai": 128, "gemini": 512}
 _ITEMS = ("prefixItems", "items")
 _VALUES = ("patternProperties", "additionalProperties")
-
-
-@attrs.frozen
-class Finding:
-    """An error to fix if `fails` is set, and otherwise a note."""
-
-    kind: str
-    tool: str
-    message: str
-    fails: bool = True
-    path: str = ""
-    dialect: str = ""
 
 
 def token_cost(tool: Definition) -> int:
@@ -56,23 +43,21 @@ def review(tools: Sequence[Definition]) -> Iterator[Finding]:
     for tool in tools:
         if not tool.description.strip():
             message = "no description; say what it does and when to use it"
-            yield Finding("description", tool.name, message)
+            yield Finding("no-tool-description", tool.name, message)
         elif is_vague("", tool.description) or (
             len(words(tool.description)) < 3 and is_vague(tool.name, tool.description)
         ):
             message = "vague description; say what it does and when to use it"
-            yield Finding("description", tool.name, message)
+            yield Finding("vague-tool-description", tool.name, message)
         yield from _review_fields(tool)
         if isinstance(tool.contract, TypedContract):
             for warning in dict.fromkeys(tool.contract.warnings):
-                yield Finding("declaration", tool.name, warning)
-    fields = {tool.name: set(tool.contract.schema.get("properties", ())) for tool in tools}
+                yield Finding("ignored-declaration", tool.name, warning)
     texts = {tool.name: tool.description for tool in tools}
-    for name, other, share in near_duplicates(texts):
-        apart = distinguishes((name, other), (texts[name], texts[other]))
-        fails = not apart and (share == 1 or fields[name] == fields[other])
-        message = f"near-duplicate of {other}; merge them, or say how they differ"
-        yield Finding("duplicate", name, message, fails)
+    for name, other, _ in near_duplicates(texts):
+        if not distinguishes((name, other), (texts[name], texts[other])):
+            message = f"near-duplicate of {other}; merge them, or say how they differ"
+            yield Finding("duplicate-tool", name, message)
 
 
 def review_context(
@@ -94,7 +79,8 @@ def review_context(
                 f"the model chooses this {cls.__qualname__}, though {why}; "
                 "use injected() on a top-level field, or give this field another type"
             )
-            yield Finding("context", tool.name, message, fails=cls in held, path=path)
+            rule = "visible-context" if cls in held else "maybe-context"
+            yield Finding(rule, tool.name, message, path)
 
 
 def review_for(
@@ -107,16 +93,16 @@ def review_for(
     """The findings for one provider. `listed` are the tools that share the first request."""
     if len(listed) > (most := _MAX_TOOLS.get(dialect, len(listed))):
         message = f"refused: {len(listed)} tools in a request, over {most}; add some as deferred"
-        yield Finding("refused", "", message, dialect=dialect)
+        yield Finding("too-many-tools", "", message, dialect=dialect)
     allowed_name = provider_of(dialect).NAME
     for tool in (*listed, *unlisted):
         if not allowed_name.fullmatch(tool.name):
             message = f"renamed to {aliases[tool.name]}, as its own name is not allowed"
-            yield Finding("renamed", tool.name, message, fails=False, dialect=dialect)
+            yield Finding("renamed", tool.name, message, dialect=dialect)
         if dialect in RULES and RULES[dialect].aliases:
             for key, alias in parameter_aliases(canonical(tool.contract.schema)).items():
                 message = f"renamed to {alias}, as its own name is not allowed"
-                yield Finding("renamed", tool.name, message, fails=False, path=key, dialect=dialect)
+                yield Finding("renamed", tool.name, message, path=key, dialect=dialect)
     if not strict:
         return
     # Which unlisted tools will share a request's strict budget is not known.
@@ -135,15 +121,15 @@ def _review_fields(tool: Definition) -> Iterator[Finding]:
         description = next((part["description"] for part in parts if part.get("description")), "")
         if _is_secret(key, description, parts):
             message = "looks like a secret, but the model sees it; use secret=True and a preset"
-            yield Finding("secret", tool.name, message, path=path)
+            yield Finding("visible-secret", tool.name, message, path=path)
         if not description.strip():
             # A tag has one value, so there is nothing to explain.
             if "const" not in field and len(field.get("enum", ())) != 1:
-                at_top = path == key
-                yield Finding("description", tool.name, "no description", fails=at_top, path=path)
+                rule = "no-field-description" if path == key else "no-nested-description"
+                yield Finding(rule, tool.name, "no description", path)
         elif is_vague(key, description):
             message = "vague description; it adds nothing to the name"
-            yield Finding("description", tool.name, message, fails=False, path=path)
+            yield Finding("vague-field-description", tool.name, message, path)
 
 
 def _is_secret(key: str, description: str, parts: list[Schema]) -> bool:

@@ -20,7 +20,18 @@ _SECRET = re.compile(
     r"|(api|access|auth|oauth|bearer|refresh|bot|secret|github|gitlab|slack|jwt) token)$"
 )
 _CREDENTIAL = re.compile(r"\b(api|access|auth\w*|oauth|bearer|secret|private) (token|key)\b")
-_SYNONYMS_OF_GET = {"get", "fetch", "retrieve", "obtain", "lookup"}
+_SYNONYMS = {
+    word: group[0]
+    for group in (
+        ("get", "fetch", "retrieve", "obtain", "lookup", "return"),
+        ("search", "find"),
+        ("create", "make"),
+        ("update", "modify", "change", "edit"),
+        ("delete", "remove"),
+    )
+    for word in group
+}
+_ARTICLES = ("a", "an", "the")
 _MIN_SIMILARITY = 0.65
 _NEIGHBOURS = 8
 _MAX_COMPARED = 32
@@ -75,12 +86,24 @@ def near_duplicates(texts: Mapping[str, str]) -> Iterator[tuple[str, str, float]
 
 
 def distinguishes(names: tuple[str, str], texts: tuple[str, str]) -> bool:
-    """Whether a word sets apart both the names and the texts, as "enable" and "disable" do."""
-    in_names, in_texts = (set(words(one)) ^ set(words(other)) for one, other in (names, texts))
-    return any(word.startswith(stem) for stem in in_names - _SYNONYMS_OF_GET for word in in_texts)
+    """Whether two similar texts say how their tools differ.
+
+    They do if each has a word of its own, as "left" and "right", or if one has a word that also
+    sets the names apart.
+    """
+    first, second = map(_meaningful_words, texts)
+    if first - second and second - first:
+        return True
+    in_names = _meaningful_words(names[0]) ^ _meaningful_words(names[1])
+    return any(word.startswith(stem) for stem in in_names for word in first ^ second)
+
+
+def _meaningful_words(text: str) -> set[str]:
+    stems = (word.removesuffix("s") for word in words(text) if word not in _ARTICLES)
+    return {_SYNONYMS.get(stem, stem) for stem in stems if stem}
 
 
 def _terms(text: str) -> set[str]:
     # The pairs tell "Celsius to Fahrenheit" from its reverse.
-    each = [word for word in words(text) if word not in ("a", "an", "the")]
+    each = [word for word in words(text) if word not in _ARTICLES]
     return {*each, *map(" ".join, itertools.pairwise(each))}

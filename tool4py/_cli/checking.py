@@ -1,14 +1,18 @@
 """The commands to run before a release. Their docstrings are their help."""
 
 import json
-from argparse import ArgumentParser, Namespace
-from collections import defaultdict
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
+from typing import get_args
 
 import attrs
 
 from .._checks.changes import Signature, compare
-from .._checks.findings import Finding, review, review_context, review_for, token_cost
+from .._checks.findings import review, review_context, review_for, token_cost
+from .._checks.rules import CHECK_RULES, Finding, Level
 from .._checks.signatures import Saved, read_saved, saved_signatures, signatures, written_like
 from .._dialects import DIALECTS
 from .._errors import DefinitionError
@@ -18,10 +22,28 @@ from .._toolkit.toolkit import Toolkit
 from .commands import Echo, as_json
 from .targets import UsageError, load_toolkit
 
+_SHOWN = 3
+
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--dialect", choices=DIALECTS, help="by default, all of them")
     parser.add_argument("--strict", action="store_true", help="also find what cannot go out strict")
+    parser.add_argument(
+        "--ignore",
+        metavar="RULE",
+        type=_rule_ids,
+        action="extend",
+        default=[],
+        help=f"leave out these rules, with commas between them: {', '.join(CHECK_RULES)}",
+    )
+
+
+def _rule_ids(text: str) -> list[str]:
+    ids = [each.strip() for each in text.split(",")]
+    if unknown := [each for each in ids if each not in CHECK_RULES]:
+        known = ", ".join(CHECK_RULES)
+        raise ArgumentTypeError(f"there is no rule {unknown[0]!r}; the rules are {known}")
+    return ids
 
 
 def check(options: Namespace, echo: Echo) -> int:
@@ -32,29 +54,54 @@ def check(options: Namespace, echo: Echo) -> int:
     findings = [*review(tools), *review_context(tools, context_of(toolkit), _injected(toolkit))]
     for dialect in [options.dialect] if options.dialect else DIALECTS:
         findings += review_for(dialect, listed, unlisted, aliases, options.strict)
-    findings.sort(key=lambda finding: not finding.fails)
-    failed = any(finding.fails for finding in findings)
+    ignored = sum(finding.rule in options.ignore for finding in findings)
+    findings = [finding for finding in findings if finding.rule not in options.ignore]
+    findings.sort(key=lambda finding: list(CHECK_RULES).index(finding.rule))
+    failed = any(finding.level == "error" for finding in findings)
     tokens = {tool.name: token_cost(tool) for tool in (*listed, *unlisted)}
     if options.json:
-        echo(as_json({"ok": not failed, "findings": findings, "tokens": tokens}))
+        written = [finding.to_dict() for finding in findings]
+        echo(as_json({"ok": not failed, "findings": written, "ignored": ignored, "tokens": tokens}))
         return int(failed)
-    merged: defaultdict[Finding, list[str]] = defaultdict(list)
-    for finding in findings:
-        merged[attrs.evolve(finding, dialect="")].append(finding.dialect)
-    for finding, dialects in merged.items():
-        where = f" ({', '.join(dialects)})" if any(dialects) else ""
-        label = "error" if finding.fails else "note"
-        echo(_line(label, finding.tool or "the toolkit", finding.path, finding.message + where))
-    if merged:
+    findings = _with_dialects_merged(findings)
+    for line in _summed_up(findings):
+        echo(line)
+    if findings:
         echo("")
     echo("Approximate tokens:")
     for name in sorted(tokens, key=lambda name: -tokens[name]):
         echo(f"{tokens[name]:8,}  {name}")
     echo(f"{sum(tokens[tool.name] for tool in listed):8,}  in the first request\n")
-    errors = sum(finding.fails for finding in merged)
-    notes = len(merged) - errors
-    echo(f"{_count(len(tools), 'tool')}, {_count(errors, 'error')}, {_count(notes, 'note')}")
+    levels = Counter(finding.level for finding in findings)
+    counts = [_count(len(tools), "tool"), *(_count(levels[each], each) for each in get_args(Level))]
+    echo(", ".join(counts) + (f", {ignored:,} ignored" if ignored else ""))
     return int(failed)
+
+
+def _with_dialects_merged(findings: list[Finding]) -> list[Finding]:
+    """One finding for each that several dialects have, whose message names them."""
+    merged: defaultdict[Finding, list[str]] = defaultdict(list)
+    for finding in findings:
+        merged[attrs.evolve(finding, dialect="")].append(finding.dialect)
+    return [
+        attrs.evolve(finding, message=f"{finding.message} ({', '.join(dialects)})")
+        if any(dialects)
+        else finding
+        for finding, dialects in merged.items()
+    ]
+
+
+def _summed_up(findings: list[Finding]) -> Iterator[str]:
+    """A line for each error, and for the first few findings of every other rule."""
+    for rule, group in groupby(findings, lambda finding: finding.rule):
+        same, level = list(group), CHECK_RULES[rule].level
+        shown = same if level == "error" or len(same) <= _SHOWN + 1 else same[:_SHOWN]
+        for each in shown:
+            message = f"{each.message} [{rule}]"
+            yield _line(level.ljust(7), each.tool or "the toolkit", each.path, message)
+        if rest := same[len(shown) :]:
+            tools = _count(len({each.tool for each in rest}), "tool")
+            yield f"{level:7}  and {len(rest):,} more, in {tools}; --json lists them [{rule}]"
 
 
 def diff(options: Namespace, echo: Echo) -> int:
@@ -111,16 +158,15 @@ def _load(source: str) -> Toolkit | Saved:
         return load_toolkit(source, to_run=False)
     advice = "save the output of `tool4py schema`"
     try:
-        text = path.read_text("utf-8-sig")
-        if "\0" in text:  # UTF-16 with no byte order mark decodes, but is not UTF-8.
-            raise UnicodeError
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
         if not text.strip():
             raise UsageError(f"{source} is empty; {advice}")
         return read_saved(json.loads(text))
     except OSError as error:
         raise UsageError(f"cannot read {source}: {error.strerror}") from None
     except UnicodeError:
-        raise UsageError(f"{source} is not UTF-8 text; save it in that encoding") from None
+        raise UsageError(f"{source} is not UTF-8 or UTF-16 text; save it as UTF-8") from None
     except DefinitionError as error:
         raise UsageError(f"{source}: {error}; {advice}") from None
     except ValueError as error:
