@@ -281,3 +281,185 @@ def test_many_tables_are_paged_and_odd_ones_are_described(lite):
     assert (len(page["tables"]), page["total_tables"], page["next_offset"]) == (200, 203, 200)
     assert call("describe_database", {"table": "t0"}).data["columns"][0]["type"] == "unknown"
     assert "Did you mean main?" in call("describe_database", {"schema": "mian"}).text
+
+
+def script(url, sql):
+    if url.startswith("sqlite"):
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
+            connection.executescript(sql)
+    else:
+        with psycopg.connect(url) as connection:
+            connection.execute(sql)
+
+
+def describe(url, **arguments):
+    return Toolkit([database_skill(url)]).sync.call("describe_database", arguments)
+
+
+def test_a_quoted_name_that_is_no_column_is_an_error(url):
+    for sql in [
+        'SELECT sum("amount") FROM people',
+        'SELECT id FROM people WHERE name = "amount"',
+        'SELECT id FROM people ORDER BY "amount"',
+        'SELECT count(*) FROM people GROUP BY "amount"',
+        'WITH a AS (SELECT "amount" FROM people) SELECT * FROM a',
+        """/* it's */ SELECT '"', "amount" -- "\n FROM people;""",
+        'UPDATE people SET name = "amount"',
+        "DELETE FROM people WHERE \"amount\" <> ''",
+        'CREATE TABLE copied AS SELECT "amount" FROM people',
+        'CREATE TABLE checked (a TEXT CHECK (a <> "amount"))',
+        'CREATE INDEX by_amount ON people ("amount")',
+        'CREATE VIEW sums AS SELECT sum("amount") FROM people',
+        'ALTER TABLE people ADD COLUMN a TEXT CHECK (a <> "amount")',
+        'EXPLAIN SELECT "amount" FROM people',
+    ]:
+        error = query(url, sql, allow_writes=True).error
+        assert error and error.code == "sql_error" and "amount" in error.message, sql
+    assert query(url, "SELECT * FROM people WHERE id = 1").data["rows"] == [[1, "Ana"]]
+
+
+def test_sqlite_finds_the_quoted_name_whatever_is_around_it(lite):
+    for sql in [
+        ';; SELECT "amount"',
+        '\ufeffSELECT "amount"',
+        'SELECT 1 AS [it\'s], "amount"',
+        'SELECT 1 AS `it\'s`, "amount"`b`',
+        'SELECT "true"',
+        'SELECT ""',
+        'SELECT "a""b`c" /* never closed',
+    ]:
+        assert "single quotes" in query(lite, sql).text, sql
+
+
+def test_quoted_names_that_exist_are_read_as_written(lite):
+    script(lite, """CREATE TABLE "a b" ("c""d", "e`f"); INSERT INTO "a b" VALUES (1, 2)""")
+    sql = """SELECT sum("c""d"), "a b"."e`f" "x", '"y"', $1 AS "z" FROM "a b" ORDER BY "x"; --" """
+    data = query(lite, sql, 7).data
+    assert data["columns"] == ['sum("c""d")', "x", "'\"y\"'", "z"]
+    assert data["rows"] == [[1, 2, '"y"', 7]]
+    assert query(lite, 'EXPLAIN QUERY PLAN SELECT "id" FROM people').ok
+    assert query(lite, 'PRAGMA table_info("people")').data["total_rows"] == 2
+    assert "unrecognized token" in query(lite, 'SELECT "id", "name FROM people').text
+    for sql in [
+        'ALTER TABLE "a b" ADD COLUMN "g" CHECK ("g" > 0)',
+        'CREATE VIEW "v" ("w") AS SELECT "g" FROM "a b"',
+        'INSERT INTO "a b" ("g") VALUES (5)',
+    ]:
+        assert query(lite, sql, allow_writes=True).ok, sql
+    assert query(lite, 'SELECT "w" FROM "v"').data["rows"] == [[None], [5]]
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        'AFTER INSERT ON "people"',
+        "BEFORE DELETE ON main.people",
+        "UPDATE ON people",
+        'AFTER UPDATE OF "name" ON people',
+        "INSTEAD OF UPDATE ON names",
+    ],
+)
+def test_a_new_trigger_is_checked_and_not_run(lite, event):
+    sql = f'CREATE TRIGGER "log" {event} BEGIN INSERT INTO orders ("id") VALUES ({{}}); END'
+    assert "no such column" in query(lite, sql.format('"amount"'), allow_writes=True).text
+    assert query(lite, sql.format(1), allow_writes=True).ok
+    stored = query(lite, "SELECT sql FROM sqlite_master WHERE type = 'trigger'").data["rows"]
+    assert stored == [[sql.format(1)]]
+    assert query(lite, "SELECT * FROM orders").data["rows"] == []
+
+
+def test_a_schema_that_has_double_quoted_strings_keeps_working(lite):
+    script(
+        lite,
+        """CREATE TABLE jobs (state DEFAULT "new" CHECK (state IN ("new", "done")), note);
+        CREATE INDEX open_jobs ON jobs (note) WHERE state = "new";
+        CREATE VIEW fresh AS SELECT note, "yes" AS open FROM jobs WHERE state = "new";
+        CREATE TRIGGER mark AFTER INSERT ON jobs BEGIN UPDATE jobs SET note = "seen"; END""",
+    )
+    assert query(lite, 'INSERT INTO "jobs" DEFAULT VALUES', allow_writes=True).ok
+    assert query(lite, 'SELECT "note", "open" FROM "fresh"').data["rows"] == [["seen", "yes"]]
+    assert not query(lite, 'SELECT "yes" FROM fresh').ok
+    assert describe(lite, table="jobs").data["checks"] == ['state IN ("new", "done")']
+
+
+def test_defaults_and_checks_are_described(url):
+    script(
+        url,
+        """CREATE TABLE "Odd ""jobs" (
+            size INTEGER DEFAULT 0, -- CHECK (size > 9)
+            state TEXT DEFAULT 'CHECK (x)' CHECK (state IN ('a :)', /* or */
+                'b')),
+            twice INTEGER GENERATED ALWAYS AS (size * 2) STORED,
+            CONSTRAINT small CHECK((size > 0) AND (size < 5)))""",
+    )
+    table = describe(url, table='Odd "jobs').data
+    if url.startswith("sqlite"):
+        default, checks = "'CHECK (x)'", ["state IN ('a :)', 'b')", "(size > 0) AND (size < 5)"]
+    else:
+        default = "'CHECK (x)'::text"
+        checks = ["size > 0 AND size < 5", "state = ANY (ARRAY['a :)'::text, 'b'::text])"]
+    assert table["defaults"] == {"size": "0", "state": default, "twice": "GENERATED ALWAYS"}
+    assert table["checks"] == checks
+
+
+def test_enums_domains_and_identities_are_described(pg):
+    script(
+        pg,
+        """CREATE TYPE mood AS ENUM ('sad', 'it''s ok');
+        CREATE DOMAIN year AS integer DEFAULT 2000 CHECK (VALUE > 1900);
+        CREATE TABLE days (id int GENERATED ALWAYS AS IDENTITY, a mood, b mood[], c year)""",
+    )
+    table = describe(pg, table="days", schema="clerk").data
+    assert table["defaults"] == {"id": "GENERATED ALWAYS AS IDENTITY", "c": "2000"}
+    assert table["checks"] == [
+        "a IN ('sad', 'it''s ok')",
+        "each item of b IN ('sad', 'it''s ok')",
+        "c: VALUE > 1900",
+    ]
+
+
+def test_several_tables_are_described_in_a_call(url):
+    each = [describe(url, table=name).data for name in ("people", "names", "orders")]
+    assert describe(url, tables=["people", "names", "orders"]).data == {"tables": each}
+    assert describe(url, table="people", tables=["names", "people"]).data == {"tables": each[:2]}
+    assert describe(url, table="people", tables=[]).data == each[0]
+    error = describe(url, tables=["peple", "names", "order"]).error
+    assert (error.code, error.message) == ("not_found", "There is no table peple or order.")
+    assert error.suggestion == "Did you mean people, orders?"
+    assert describe(url, tables=["people"] * 21).error.code == "invalid_arguments"
+
+
+def test_a_table_that_cannot_be_described_is_named(lite):
+    script(lite, "CREATE VIEW stale AS SELECT * FROM gone")
+    error = describe(lite, tables=["people", "stale"]).error
+    assert error.code == "sql_error" and error.message.startswith("stale cannot be described")
+
+
+def test_sqlite_text_that_is_not_utf8_is_marked(lite):
+    sql = "SELECT CAST(x'636166e9' AS TEXT), 'café', printf('%3000s', '') || x'ff'"
+    [[bad, good, long]] = query(lite, sql).data["rows"]
+    assert (bad, good) == (r"[not UTF-8] caf\xe9", "café")
+    assert long.startswith("[not UTF-8]")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "good", "mark"),
+    [("SQL_ASCII", r"\303\251", "[not UTF-8]"), ("WIN1252", r"\351", "[not cp1252]")],
+)
+def test_postgres_text_that_is_not_in_its_encoding_is_marked(postgres, clerk, encoding, good, mark):
+    name = encoding.lower()
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        connection.execute(
+            f"CREATE DATABASE {name} OWNER clerk ENCODING {encoding} LOCALE 'C' TEMPLATE template0"
+        )
+    url = f"{clerk.removesuffix('/postgres')}/{name}"
+    script(
+        url,
+        rf"""CREATE TABLE t (a text, b varchar DEFAULT 'x', c text[], d json, e json);
+        INSERT INTO t VALUES (E'{good}', E'x\201', ARRAY[E'\201'], E'"\201"', E'["{good}"]')""",
+    )
+    assert query(url, "SELECT * FROM t WHERE a = $1", "é").data["rows"] == [
+        ["é", rf"{mark} x\x81", [rf"{mark} \x81"], rf'{mark} "\x81"', ["é"]]
+    ]
+    assert describe(url, table="t").data["defaults"] == {"b": "'x'::character varying"}
+    assert query(url, "SELECT '茶'").error.code == "sql_error"

@@ -10,9 +10,11 @@ from tool4py import DefinitionError, Skill, Tool, ToolError, ToolParam, param
 from tool4py.extend import declare_secrets
 
 from ._database_engine import Database
+from ._database_tables import DatabaseTable, describe_table
 
 _CELL_LENGTH = 2000
 _TABLES_PER_PAGE = 200
+_TABLES_PER_CALL = 20
 
 
 @attrs.frozen
@@ -119,22 +121,10 @@ def _cell(value: object) -> object:
 
 
 @attrs.frozen
-class DatabaseColumn:
-    """A column of a table or a view."""
+class DatabaseTables:
+    """Several tables or views, in the order in which they were asked for."""
 
-    name: str
-    type: str
-    nullable: bool
-
-
-@attrs.frozen
-class DatabaseTable:
-    """The columns and keys of a table or a view."""
-
-    name: str
-    columns: list[DatabaseColumn]
-    primary_key: list[str]
-    foreign_keys: list[str]
+    tables: list[DatabaseTable]
 
 
 @attrs.frozen
@@ -151,10 +141,13 @@ class DescribeDatabaseParam(ToolParam):
     table: str | None = param("A table or view to describe. Omit it to list them", default=None)
     schema: str | None = param("The schema to look in, if not the default one", default=None)
     offset: int = param("Names to skip: the next_offset of the page before", default=0, ge=0)
+    tables: list[str] | None = param(
+        "Several to describe at once", default=None, max_length=_TABLES_PER_CALL
+    )
 
 
 class DescribeDatabase(Tool[DescribeDatabaseParam]):
-    """List the database's tables and views, or give the columns and keys of one.
+    """List the database's tables and views, or give their columns, keys, defaults and checks.
 
     Use it before you write SQL. Do not use it to read rows: use query_database.
     """
@@ -177,52 +170,56 @@ class DescribeDatabase(Tool[DescribeDatabaseParam]):
         self._database = Database(url, allow_writes=False, timeout=statement_timeout)
         declare_secrets(self, self._database.password, errors_only=True)
 
-    def execute(self, params: DescribeDatabaseParam) -> DatabaseListing | DatabaseTable:
+    def execute(
+        self, params: DescribeDatabaseParam
+    ) -> DatabaseListing | DatabaseTable | DatabaseTables:
+        wanted = [name for name in (params.table, *(params.tables or ())) if name is not None]
         with self._database.connect() as connection:
             inspector = self._database.sqlalchemy.inspect(connection)
             schema, schemas = params.schema, inspector.get_schema_names()
             if schema is not None and schema not in schemas:
-                raise _not_found("schema", schema, schemas)
+                raise _not_found("schema", [schema], schemas)
             names = inspector.get_table_names(schema) + inspector.get_view_names(schema)
             if not self._database.is_sqlite:
                 names += inspector.get_materialized_view_names(schema)
-            if params.table is None:
+            if not wanted:
                 end = params.offset + _TABLES_PER_PAGE
                 page = sorted(names)[params.offset : end]
                 return DatabaseListing(schemas, page, len(names), end if end < len(names) else None)
-            if params.table not in names:
-                raise _not_found("table", params.table, names)
-            return _describe(inspector, params.table, schema)
+            if missing := [name for name in wanted if name not in names]:
+                raise _not_found("table", missing, names)
+            found = [self._describe(inspector, name, schema) for name in dict.fromkeys(wanted)]
+            return DatabaseTables(found) if params.tables else found[0]
+
+    def _describe(self, inspector: Any, table: str, schema: str | None) -> DatabaseTable:
+        try:
+            return describe_table(inspector, table, schema)
+        except self._database.sqlalchemy.exc.DBAPIError as error:
+            # As for a view of a dropped table, or a virtual table whose extension is not loaded.
+            cause = self._database.as_tool_error(error.orig)
+            raise ToolError(
+                f"{table} cannot be described. {cause.message}",
+                code=cause.code,
+                suggestion="Ask for the other tables without it.",
+            ) from None
 
 
-def _describe(inspector: Any, table: str, schema: str | None) -> DatabaseTable:
-    columns = []
-    for column in inspector.get_columns(table, schema):
-        # A SQLite column may have no type, and that cannot be compiled.
-        untyped = str(column["type"]) == "NULL"
-        kind = "unknown" if untyped else column["type"].compile(inspector.dialect)
-        columns.append(DatabaseColumn(column["name"], kind, column["nullable"]))
-    foreign_keys = []
-    for key in inspector.get_foreign_keys(table, schema):
-        target = ".".join(filter(None, [key["referred_schema"], key["referred_table"]]))
-        local, referred = ", ".join(key["constrained_columns"]), ", ".join(key["referred_columns"])
-        foreign_keys.append(f"({local}) REFERENCES {target} ({referred})")
-    primary_key = inspector.get_pk_constraint(table, schema)["constrained_columns"]
-    return DatabaseTable(table, columns, primary_key, foreign_keys)
-
-
-def _not_found(kind: str, name: str, names: list[str]) -> ToolError:
+def _not_found(kind: str, missing: list[str], names: list[str]) -> ToolError:
     by_case = {known.lower(): known for known in names}
-    close = difflib.get_close_matches(name.lower(), by_case, n=1)
+    close = [
+        by_case[match]
+        for name in missing
+        for match in difflib.get_close_matches(name.lower(), by_case, n=1)
+    ]
     return ToolError(
-        f"There is no {kind} {name}.",
+        f"There is no {kind} {' or '.join(missing)}.",
         code="not_found",
-        suggestion=f"Did you mean {by_case[close[0]]}?" if close else "Send no arguments to list.",
+        suggestion=f"Did you mean {', '.join(close)}?" if close else "Send no arguments to list.",
     )
 
 
 _GUIDE = """\
-Call describe_database to list the tables, then again for each table that you need. Guess no names.
+Call describe_database to list the tables, then once more with those that you need. Guess no names.
 Send query_database one statement a call. Write $1, $2 for values, and put those in parameters.
 Let SQL count and sum. Rows come in pages: use ORDER BY, and pass next_offset as offset to go on.
 total_rows is null until the last page, so use COUNT(*) to learn the size of a long result.

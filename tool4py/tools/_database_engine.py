@@ -15,6 +15,9 @@ import attrs
 from tool4py import DefinitionError, ToolError
 from tool4py.extend import redact, require
 
+from ._database_sqlite import refuse_unknown_names
+from ._database_text import decode, decode_postgres_text
+
 _DRIVERS = {
     "sqlite": "sqlite",
     "sqlite+pysqlite": "sqlite",
@@ -22,7 +25,8 @@ _DRIVERS = {
     "postgresql": "postgresql+psycopg",
     "postgresql+psycopg": "postgresql+psycopg",
 }
-# Their arguments name things, never settings. Full-text tables ask for data_version themselves.
+# Their arguments name things, never settings. Full-text tables ask for data_version themselves,
+# and ALTER TABLE asks for quick_check when it adds a column with a constraint.
 _PRAGMAS = frozenset(
     {
         "table_info",
@@ -32,6 +36,7 @@ _PRAGMAS = frozenset(
         "index_info",
         "data_version",
         "database_list",
+        "quick_check",
     }
 )
 _QUERY = re.compile(r"\s*(select|values|table)\b", re.IGNORECASE)
@@ -91,6 +96,8 @@ class Database:
         self._engine = self.sqlalchemy.create_engine(
             parsed, poolclass=self.sqlalchemy.NullPool, connect_args=options
         )
+        # Ahead of SQLAlchemy's own listener, which reads the server's version as text.
+        self.sqlalchemy.event.listen(self._engine, "connect", self._set_decoding, insert=True)
 
     @contextmanager
     def connect(self, *, writable: bool = False) -> Iterator[Any]:
@@ -110,9 +117,9 @@ class Database:
                 guard(connection.connection.driver_connection, writable)
                 yield connection
         except self.sqlalchemy.exc.DBAPIError as error:
-            raise self._as_tool_error(error.orig) from None
-        except (self._driver.Error, OverflowError) as error:
-            raise self._as_tool_error(error) from None
+            raise self.as_tool_error(error.orig) from None
+        except (self._driver.Error, OverflowError, UnicodeError) as error:
+            raise self.as_tool_error(error) from None
 
     def run(self, sql: str, values: Sequence[Any], start: int, stop: int) -> FetchedRows:
         """Run one statement, and fetch its rows from start up to stop."""
@@ -136,11 +143,13 @@ class Database:
     def _run_sqlite(
         self, raw: Any, sql: str, values: Sequence[Any], start: int, stop: int
     ) -> FetchedRows:
+        named = {str(place): value for place, value in enumerate(values, 1)}
+        refuse_unknown_names(raw, sql, named)
         # The driver goes by the first word: after WITH it neither begins nor counts a change.
         if starts_with_cte := _WITH.match(sql):
             raw.execute("BEGIN")
         with closing(raw.cursor()) as cursor:
-            cursor.execute(sql, {str(place): value for place, value in enumerate(values, 1)})
+            cursor.execute(sql, named)
             columns = [column[0] for column in cursor.description or ()]
             rows = list(islice(cursor, start, stop))
             is_change = cursor.rowcount >= 0
@@ -182,6 +191,12 @@ class Database:
             columns = [column[0] for column in cursor.description or ()]
             return FetchedRows(columns, list(islice(rows(), start, None)))
 
+    def _set_decoding(self, raw: Any, _record: object) -> None:
+        if self.is_sqlite:
+            raw.text_factory = decode
+        else:
+            decode_postgres_text(self._driver, raw)
+
     def _guard_sqlite(self, raw: Any, writable: bool) -> None:
         sqlite = self._driver
 
@@ -207,12 +222,19 @@ class Database:
         reason = redact([self.password], str(error))
         logging.getLogger("tool4py").error("no database connection: %s", reason)
 
-    def _as_tool_error(self, error: BaseException) -> ToolError:
+    def as_tool_error(self, error: BaseException) -> ToolError:
+        """What to tell the model of a driver's error."""
         if getattr(error, "sqlstate", None) == "57014" or str(error) == "interrupted":
             return ToolError(
                 f"The statement was stopped after {self.timeout:g} seconds.",
                 code="timeout",
                 suggestion="Make it cheaper: filter earlier, or join fewer tables.",
+            )
+        if isinstance(error, UnicodeError):
+            return ToolError(
+                f"The statement or a column's name does not fit the database's encoding: {error}",
+                code="sql_error",
+                suggestion="Send text as a parameter, and give the columns ASCII names with AS.",
             )
         allowed = "one SELECT: the database is read-only"
         if self.allow_writes:
