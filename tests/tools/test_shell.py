@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+import venv
 
 import anyio
 import pytest
@@ -227,3 +228,55 @@ def test_the_sandbox_has_only_what_programs_need(tmp_path, needs):
     assert int(capabilities.split()[1], 16) == 0
     assert processes != os.readlink("/proc/self/ns/pid")
     assert (no_accounts, no_scratch) == ("1", "0")
+
+
+def test_bash_activates_a_venv(tmp_path, sandbox, needs):
+    needs(shutil.which("bash"), "bash is not installed")
+    venv.create(tmp_path / "venv", symlinks=True)
+    command = "source venv/bin/activate && python -c 'import sys; print(sys.prefix)'"
+    data = shell(tmp_path, command, shell="bash", sandbox=sandbox).data
+    assert data["stdout"] == f"{tmp_path.resolve() / 'venv'}\n", data
+
+
+def test_the_model_is_told_which_shell_it_has(tmp_path, needs):
+    needs(shutil.which("bash"), "bash is not installed")
+    assert RunShell(tmp_path).description.endswith("The shell is POSIX sh, not bash.")
+    assert RunShell(tmp_path, shell="bash").description.endswith("The shell is bash.")
+
+
+@pytest.mark.parametrize("place", ["home", "project/home", "."])
+def test_home_keeps_settings_out_of_the_root(tmp_path, sandbox, needs, place):
+    needs(shutil.which("git"), "git is not installed")
+    root, home = tmp_path / "project", tmp_path / place
+    root.mkdir()
+    home.mkdir(exist_ok=True)
+    options = {"home": home, "sandbox": sandbox}
+    assert shell(root, "git config --global user.name Ana", **options).data["exit_code"] == 0
+    code = "import os; print(open(os.path.expanduser('~/.gitconfig')).read())"
+    assert "Ana" in python(root, code, **options).data["stdout"]
+    assert (home / ".gitconfig").exists() and not (root / ".gitconfig").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"shell": "no-such-shell"}, "there is no shell"),
+        ({"shell": "bash -l"}, "there is no shell"),
+        ({"shell": True}, "there is no shell"),
+        ({"shell": "true"}, "cannot be the shell"),
+        ({"home": "no-such-folder"}, "not a folder"),
+        ({"home": ".", "env": {"HOME": "."}}, "both set HOME"),
+    ],
+)
+def test_a_bad_shell_or_home_is_refused(tmp_path, options, message):
+    with pytest.raises(DefinitionError, match=message):
+        shell_skill(tmp_path, **options)
+
+
+def test_a_shell_that_the_sandbox_cannot_see_is_refused(tmp_path, needs):
+    need_bubblewrap(needs)
+    (root := tmp_path / "project").mkdir()
+    (tmp_path / "sh").symlink_to("/bin/sh")
+    assert shell(root, "echo hi", shell=tmp_path / "sh").data["stdout"] == "hi\n"
+    with pytest.raises(DefinitionError, match="where the sandbox can see it"):
+        RunShell(root, shell=tmp_path / "sh", sandbox=True)

@@ -6,9 +6,9 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 import attrs
@@ -17,6 +17,7 @@ from tool4py import DefinitionError, Skill, Tool, ToolError, ToolParam, param
 
 P = TypeVar("P", bound=ToolParam)
 
+_SH = "/bin/sh"
 # Not the whole disk, which holds keys and Unix sockets: a read-only mount shuts off neither.
 _SYSTEM_PATHS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
@@ -65,7 +66,7 @@ class _OutputBuffer:
         return kept.decode(errors="backslashreplace")
 
 
-def _bubblewrap(root: Path) -> list[str]:
+def _bubblewrap(root: Path, home: Path) -> list[str]:
     """The start of a sandboxed command line. It is tried once, so a failure reaches the host."""
     if (program := shutil.which("bwrap")) is None:
         raise DefinitionError("sandbox=True needs Linux and bubblewrap: apt install bubblewrap")
@@ -73,15 +74,43 @@ def _bubblewrap(root: Path) -> list[str]:
     line += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     for path in dict.fromkeys([*_SYSTEM_PATHS, sys.base_prefix, sys.prefix]):
         line += ["--ro-bind-try", path, path]
-    line += ["--bind", str(root), str(root), "--chdir", str(root)]
-    line += ["--remount-ro", "/proc", "--remount-ro", "/", "--"]
+    for path in dict.fromkeys([str(home), str(root)]):
+        line += ["--bind", path, path]
+    line += ["--chdir", str(root), "--remount-ro", "/proc", "--remount-ro", "/", "--"]
     trial = subprocess.run(
-        [*line, "/bin/sh", "-c", ":"], stdin=subprocess.DEVNULL, capture_output=True, env={}
+        [*line, _SH, "-c", ":"], stdin=subprocess.DEVNULL, capture_output=True, env={}
     )
     if trial.returncode:
         reason = trial.stderr.decode(errors="replace").strip()
         raise DefinitionError(f"bubblewrap cannot make a sandbox here: {reason}")
     return line
+
+
+def _find_shell(shell: object, search_path: str, wrapper: Sequence[str]) -> str:
+    """The shell's absolute path. It is tried once, so a failure reaches the host."""
+    found = shutil.which(shell, path=search_path) if isinstance(shell, str | os.PathLike) else None
+    if found is None:
+        raise DefinitionError(f'there is no shell {shell!r}: give a name or a path, such as "bash"')
+    # Links are not resolved: bash and BusyBox act by the name that they are called by.
+    program = os.path.abspath(found)
+    try:
+        trial = subprocess.run(
+            [*wrapper, program, "-c", "--", "exit 7"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env={"PATH": search_path},
+            timeout=10,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        reason = str(error)
+    else:
+        if trial.returncode == 7:
+            return program
+        reason = trial.stderr.decode(errors="replace").strip() or "it did not run the command"
+    place = ", installed where the sandbox can see it, as under /usr" if wrapper else ""
+    raise DefinitionError(
+        f"{program} cannot be the shell ({reason}): use one like sh, bash or zsh{place}"
+    )
 
 
 class _ProcessTool(Tool[P]):
@@ -98,6 +127,7 @@ class _ProcessTool(Tool[P]):
         max_output: int = 8000,
         env: Mapping[str, str] | None = None,
         requires_approval: bool = True,
+        home: str | os.PathLike[str] | None = None,
     ) -> None:
         """Set where and how processes run.
 
@@ -108,6 +138,8 @@ class _ProcessTool(Tool[P]):
             max_output: The bytes to keep of each of stdout and stderr.
             env: More environment variables. The process, and so the model, can read them.
             requires_approval: Whether each call waits for approval.
+            home: An existing folder for ``HOME``, where programs keep their settings and caches.
+                The default is `root`. It is writable in the sandbox too.
 
         Raises:
             DefinitionError: A setting is wrong, or the sandbox cannot be made.
@@ -117,6 +149,11 @@ class _ProcessTool(Tool[P]):
         self._root = Path(root).resolve()
         if not self._root.is_dir():
             raise DefinitionError(f"{self.name}: the root {self._root} is not a folder")
+        home_folder = self._root if home is None else Path(home).resolve()
+        if not home_folder.is_dir():
+            raise DefinitionError(f"{self.name}: the home {home_folder} is not a folder")
+        if home is not None and "HOME" in (env or {}):
+            raise DefinitionError(f"{self.name}: home and env both set HOME; drop it from env")
         if not (time_limit > 0 and max_output > 0):
             raise DefinitionError(f"{self.name}: time_limit and max_output must be above 0")
         self.requires_approval = requires_approval
@@ -124,16 +161,17 @@ class _ProcessTool(Tool[P]):
         self.timeout = time_limit + 10
         self._time_limit = time_limit
         self._max_output = max_output
-        self._wrapper = _bubblewrap(self._root) if sandbox else []
+        self._wrapper = _bubblewrap(self._root, home_folder) if sandbox else []
         self._env = {
             "PATH": os.environ.get("PATH", os.defpath),
-            "HOME": str(self._root),
+            "HOME": str(home_folder),
             "LANG": "C.UTF-8",
             **(env or {}),
         }
         self.description += f" It is killed after {time_limit:g} seconds."
         if sandbox:
-            self.description += " There is no network, and only the working folder keeps writes."
+            kept = "keeps" if home is None else "and HOME keep"
+            self.description += f" There is no network, and only the working folder {kept} writes."
 
     def _start(self, *command: str) -> "subprocess.Popen[bytes]":
         # Not anyio's: trio starts a process on a worker thread, and --die-with-parent would kill
@@ -184,7 +222,7 @@ class _ProcessTool(Tool[P]):
 
 
 class RunShellParam(ToolParam):
-    command: str = param("A POSIX sh command line, such as: ls -l | head")
+    command: str = param("A command line, such as: ls -l | head")
 
 
 class RunShell(_ProcessTool[RunShellParam]):
@@ -194,8 +232,49 @@ class RunShell(_ProcessTool[RunShellParam]):
     input. Each call is a new shell: cd, variables and background jobs do not carry over.
     """
 
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        *,
+        sandbox: bool = False,
+        time_limit: float = 60,
+        max_output: int = 8000,
+        env: Mapping[str, str] | None = None,
+        requires_approval: bool = True,
+        home: str | os.PathLike[str] | None = None,
+        shell: str | os.PathLike[str] = _SH,
+    ) -> None:
+        """Set where and how commands run.
+
+        Args:
+            root: The working folder.
+            sandbox: Whether to run in bubblewrap. Without it, nothing confines the process.
+            time_limit: Seconds after which the process group is killed.
+            max_output: The bytes to keep of each of stdout and stderr.
+            env: More environment variables. The process, and so the model, can read them.
+            requires_approval: Whether each call waits for approval.
+            home: An existing folder for ``HOME``, where programs keep their settings and caches.
+                The default is `root`. It is writable in the sandbox too.
+            shell: The shell's path, or its name on ``PATH``, such as ``"bash"``.
+
+        Raises:
+            DefinitionError: A setting is wrong, or the sandbox cannot be made.
+        """
+        super().__init__(
+            root,
+            sandbox=sandbox,
+            time_limit=time_limit,
+            max_output=max_output,
+            env=env,
+            requires_approval=requires_approval,
+            home=home,
+        )
+        self._shell = _SH if shell == _SH else _find_shell(shell, self._env["PATH"], self._wrapper)
+        name = Path(self._shell).name
+        self.description += f" The shell is {'POSIX sh, not bash' if name == 'sh' else name}."
+
     async def execute(self, params: RunShellParam) -> ProcessResult:
-        return await self._run("/bin/sh", "-c", "--", params.command)
+        return await self._run(self._shell, "-c", "--", params.command)
 
 
 class RunPythonParam(ToolParam):
@@ -231,6 +310,8 @@ def shell_skill(
     max_output: int = 8000,
     env: Mapping[str, str] | None = None,
     requires_approval: bool = True,
+    home: str | os.PathLike[str] | None = None,
+    shell: str | os.PathLike[str] = _SH,
 ) -> Skill:
     """Make a skill that runs shell commands and Python programs.
 
@@ -241,6 +322,9 @@ def shell_skill(
         max_output: The bytes to keep of each of stdout and stderr.
         env: More environment variables. The process, and so the model, can read them.
         requires_approval: Whether each call waits for approval.
+        home: An existing folder for ``HOME``, where programs keep their settings and caches.
+            The default is `root`. It is writable in the sandbox too.
+        shell: The path of `RunShell`'s shell, or its name on ``PATH``, such as ``"bash"``.
 
     Returns:
         The skill ``shell``: `RunShell`, `RunPython` and a guide.
@@ -256,15 +340,13 @@ def shell_skill(
         >>> toolkit.sync.approve(result.suspension.ticket).data["stdout"].strip()
         'hello'
     """
-    tools = [
-        kind(
-            root,
-            sandbox=sandbox,
-            time_limit=time_limit,
-            max_output=max_output,
-            env=env,
-            requires_approval=requires_approval,
-        )
-        for kind in (RunShell, RunPython)
-    ]
+    options: dict[str, Any] = {
+        "sandbox": sandbox,
+        "time_limit": time_limit,
+        "max_output": max_output,
+        "env": env,
+        "requires_approval": requires_approval,
+        "home": home,
+    }
+    tools = [RunShell(root, shell=shell, **options), RunPython(root, **options)]
     return Skill("shell", "Run shell commands and Python programs in a folder.", tools, _GUIDE)
