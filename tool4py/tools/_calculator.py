@@ -3,7 +3,11 @@
 import ast
 import math
 import operator
+import re
+import statistics
 from collections.abc import Callable
+from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 import attrs
@@ -43,6 +47,16 @@ def _round(number: float, digits: int | None = None) -> float:
     return round(number) if digits is None else round(number, max(digits, -_MAX_DIGITS - 1))
 
 
+def _sum(numbers: list[float]) -> float:
+    exact = all(isinstance(number, int) for number in numbers)
+    return sum(numbers) if exact else float(sum(map(Fraction, numbers)))
+
+
+def _median(numbers: list[float]) -> float:
+    # statistics.median would round two large integers to a float.
+    return statistics.mean([statistics.median_low(numbers), statistics.median_high(numbers)])
+
+
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -70,15 +84,43 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         for name in names
     },
 }
+_STATISTICS: dict[str, Callable[[list[float]], float]] = {
+    "sum": _sum,
+    "mean": statistics.mean,
+    "median": _median,
+    "stdev_sample": statistics.stdev,
+    "stdev_population": statistics.pstdev,
+}
 _CONSTANTS = {"pi": math.pi, "e": math.e, "tau": math.tau}
 _GRAMMAR = (
     "numbers with a decimal point and no separators or units, brackets, + - * / // % (remainder), "
-    f"** (power), {', '.join(_CONSTANTS)}, and the functions {', '.join(_FUNCTIONS)}"
+    f"** (power), {', '.join(_CONSTANTS)}, and the functions {', '.join(_FUNCTIONS)}, "
+    f"{', '.join(_STATISTICS)}"
 )
 
 
 def _invalid(message: str) -> ToolError:
     return ToolError(message, code="invalid_expression", suggestion=f"Use only {_GRAMMAR}.")
+
+
+def _numbers(items: list[ast.expr]) -> list[float]:
+    # In sum(1,200, 3,400) and mean(1,5, 2,5), the commas with no space are inside the numbers.
+    spaced = {
+        after.col_offset - 1 != before.end_col_offset
+        for before, after in pairwise(items)
+        if before.end_lineno == after.lineno
+    }
+    if len(spaced) > 1:
+        raise _comma_in_number()
+    return [_evaluate(item) for item in items]
+
+
+def _comma_in_number() -> ToolError:
+    return ToolError(
+        "A comma seems to be inside a number.",
+        code="invalid_expression",
+        suggestion="Write 1200.5, not 1,200.5 or 1200,5, and put a space after every comma.",
+    )
 
 
 def _evaluate(node: ast.expr) -> int | float:
@@ -92,6 +134,18 @@ def _evaluate(node: ast.expr) -> int | float:
             result = _OPERATORS[type(sign)](_evaluate(operand))
         case ast.BinOp(left, symbol, right) if type(symbol) in _OPERATORS:
             result = _OPERATORS[type(symbol)](_evaluate(left), _evaluate(right))
+        case ast.Call(ast.Name(name), [ast.List(items) | ast.Tuple(items)] | items, []) if (
+            name in _STATISTICS
+        ):
+            result = _STATISTICS[name](_numbers(items))
+        case ast.Call(ast.Name("min" | "max" as name), [ast.List(items) | ast.Tuple(items)], []):
+            result = _FUNCTIONS[name](_numbers(items))
+        case ast.Call(ast.Name("std" | "stdev" | "stddev" | "sd" as name)):
+            raise ToolError(
+                f"{name} does not say which standard deviation is meant.",
+                code="invalid_expression",
+                suggestion="Use stdev_sample, which divides by n - 1, or stdev_population, by n.",
+            )
         case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
             result = _FUNCTIONS[name](*map(_evaluate, arguments))
         case _:
@@ -104,7 +158,7 @@ def _evaluate(node: ast.expr) -> int | float:
 
 class CalculateParam(ToolParam):
     expression: str = param(
-        f"Such as (2 + 3) * sqrt(16). It may hold {_GRAMMAR}. Angles are in radians, and log is "
+        f"Such as (2 + 3) * mean(4, 8). It may hold {_GRAMMAR}. Angles are in radians, and log is "
         "natural unless given a base. round sends a half to the even side: round(2.5) is 2.",
         max_length=_MAX_LENGTH,
     )
@@ -131,6 +185,9 @@ class Calculate(Tool[CalculateParam]):
         if "#" in params.expression:
             # The parser would drop the rest of the line as a comment.
             raise _invalid("# is not supported.")
+        if re.search(r"\d,0\d", params.expression):
+            # The parser would read 1,000 as the two numbers 1 and 0.
+            raise _comma_in_number()
         try:
             return Calculation(_evaluate(ast.parse(params.expression.strip(), mode="eval").body))
         except SyntaxError as error:
