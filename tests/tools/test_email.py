@@ -9,8 +9,8 @@ import pytest
 import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
 
-from tool4py import DefinitionError, Toolkit
-from tool4py.tools._email import SendEmail
+from tool4py import DefinitionError, ToolError, Toolkit
+from tool4py.tools._email import SendEmail, SendEmailParam
 
 PASSWORD = "hunter2-hunter2"
 LETTER = {"to": ["ana@example.com"], "subject": "Hello", "body": "Hi"}
@@ -19,14 +19,29 @@ LETTER = {"to": ["ana@example.com"], "subject": "Hello", "body": "Hi"}
 class Inbox:
     def __init__(self):
         self.mail = []
+        self.replies = {}
+
+    async def handle_EHLO(self, server, session, envelope, hostname, responses):
+        if "EHLO" in self.replies:
+            return [self.replies["EHLO"]]
+        session.host_name = hostname
+        return responses
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        envelope.mail_from = address
+        return self.replies.get("MAIL", "250 OK")
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("nobody"):
             return f"550 No such user {PASSWORD}"
+        if address.startswith("busy"):
+            return self.replies.get("RCPT", "451 Greylisted")
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        if "DATA" in self.replies:
+            return self.replies["DATA"]
         if b"Subject: spam" in envelope.content:
             return "554 Spam"
         if b"Subject: drop" in envelope.content:
@@ -59,7 +74,9 @@ def serve():
                 tls_context=tls if mode == "starttls" else None,
                 require_starttls=mode == "starttls",
                 authenticator=lambda *sent: AuthResult(
-                    success=sent[-1].password == PASSWORD.encode(), handled=False
+                    success=sent[-1].password == PASSWORD.encode() and "AUTH" not in inbox.replies,
+                    handled=False,
+                    message=inbox.replies.get("AUTH"),
                 ),
             )
 
@@ -72,6 +89,7 @@ def serve():
         return SimpleNamespace(
             tool=tool,
             mail=inbox.mail,
+            replies=inbox.replies,
             send=lambda **sent: Toolkit([tool]).sync.call("send_email", LETTER | sent),
         )
 
@@ -199,3 +217,68 @@ def test_a_silent_server_is_given_up_on(security):
 def test_bad_settings_are_refused(options):
     with pytest.raises(DefinitionError):
         SendEmail("127.0.0.1", **{"sender": "shop@example.com"} | options)
+
+
+def failure(tool, **sent):
+    with pytest.raises(ToolError) as raised:
+        tool.execute(SendEmailParam(**LETTER | sent))
+    return raised.value
+
+
+@pytest.mark.parametrize(
+    ("step", "reply", "code", "temporary"),
+    [
+        ("EHLO", "421 Closing", "unreachable", True),
+        ("EHLO", "451 Busy", "unreachable", True),
+        ("AUTH", "454 Try later", "unauthorized", True),
+        ("AUTH", "535 No", "unauthorized", False),
+        ("MAIL", "451 Busy", "refused", True),
+        ("MAIL", "550 No", "refused", False),
+        ("RCPT", "450 Busy", "refused", True),
+        ("RCPT", "421 Closing", "refused", True),
+        ("DATA", "451 Local error", "refused", True),
+        ("DATA", "452 Disk full", "refused", True),
+        ("DATA", "554 No", "refused", False),
+        ("DATA", "Queued", "outcome_unknown", False),
+        ("DATA", "251 Forwarded", "outcome_unknown", False),
+        pytest.param("DATA", "250 " + "x" * 9000, "outcome_unknown", False, id="too long"),
+    ],
+)
+def test_only_a_4xx_reply_is_temporary(serve, step, reply, code, temporary):
+    server = serve(username="shop", password=PASSWORD)
+    server.replies[step] = reply
+    error = failure(server.tool, to=["busy@example.com" if step == "RCPT" else "a@example.com"])
+    assert (error.code, error.retryable, server.mail) == (code, temporary, [])
+    assert ("try again later" in error.suggestion) == temporary
+
+
+def test_a_server_without_ehlo_is_greeted_with_helo(serve):
+    server = serve("none")
+    server.replies["EHLO"] = "502 Not implemented"
+    assert server.send().ok
+
+
+@pytest.mark.parametrize(("greeting", "temporary"), [(b"421 Busy", True), (b"554 No", False)])
+def test_a_busy_servers_greeting_is_temporary(greeting, temporary):
+    def greet():
+        with listener.accept()[0] as client:
+            client.sendall(greeting + b"\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=greet, daemon=True).start()
+        tool = SendEmail("127.0.0.1", "a@example.com", port=listener.getsockname()[1])
+        error = failure(tool)
+    assert (error.code, error.retryable) == ("unreachable", temporary)
+
+
+def test_mail_that_anyone_may_have_got_is_never_retryable(serve):
+    server = serve("none")
+    result = server.send(cc=["busy@example.com"])
+    assert result.data["refused"] == {"busy@example.com": "451 Greylisted"}
+    assert len(server.mail) == 1
+    assert not failure(server.tool, subject="drop").retryable
+
+
+def test_a_permanent_refusal_among_temporary_ones_is_not_retryable(serve):
+    error = failure(serve("none").tool, to=["busy@example.com", "nobody@example.com"])
+    assert not error.retryable and "4xx" in error.suggestion

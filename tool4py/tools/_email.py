@@ -22,6 +22,7 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _POLICY = email.policy.SMTP.clone(cte_type="7bit")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _CHECK_SETTINGS = "Tell the user: the mail settings need attention."
+_TRY_LATER = "This is temporary: try again later, and tell the user if it lasts."
 
 
 class SendEmailParam(ToolParam):
@@ -43,6 +44,7 @@ class SendEmail(Tool[SendEmailParam]):
     """Send an email, which cannot be taken back. Use it when asked to write to someone whose
     address you were given. Do not guess an address, or use it to reply to the user in this chat.
     If some recipients are refused, the accepted ones still get it: do not send to them again.
+    A refusal with a 4xx code is temporary.
     """
 
     requires_approval = True
@@ -112,24 +114,8 @@ class SendEmail(Tool[SendEmailParam]):
             try:
                 # `send_message` would turn a line's leading "From " into ">From ".
                 refused = smtp.sendmail(parseaddr(self._sender)[1], recipients, message.as_bytes())
-            except smtplib.SMTPRecipientsRefused as error:
-                raise ToolError(
-                    f"Nothing was sent. The server refused: {_format_replies(error.recipients)}",
-                    code="refused",
-                    suggestion="Check the addresses with the user.",
-                ) from None
-            except smtplib.SMTPResponseException as error:
-                raise ToolError(
-                    f"The server refused it: {_format_reply(error.smtp_code, error.smtp_error)}",
-                    code="refused",
-                    suggestion="Try again later." if error.smtp_code < 500 else "Tell the user.",
-                ) from None
-            except OSError:
-                raise ToolError(
-                    "The connection was lost, and the email may have been sent.",
-                    code="outcome_unknown",
-                    suggestion="Ask the user before sending it again.",
-                ) from None
+            except OSError as error:
+                raise _sending_error(error) from None
         accepted = [address for address in recipients if address not in refused]
         replies = self._without_password(_format_replies(refused))
         return SentEmail(str(message["Message-ID"]), accepted, replies)
@@ -183,8 +169,10 @@ class SendEmail(Tool[SendEmailParam]):
                     else smtplib.SMTP(self._host, self._port, timeout=self._socket_timeout)
                 )
                 stack.callback(smtp.close)
+                _greet(smtp)
                 if self._security == "starttls":
                     smtp.starttls(context=self._ssl_context)
+                    _greet(smtp)
                 if self._username is not None and self._password is not None:
                     smtp.login(self._username, self._password)
             except OSError as error:
@@ -217,6 +205,50 @@ def _is_address(text: str) -> bool:
         return False
 
 
+def _is_temporary(code: int) -> bool:
+    """After a 4xx reply the server has not taken the message, and will not (RFC 5321, 4.2.5)."""
+    return 400 <= code < 500
+
+
+def _greet(smtp: smtplib.SMTP) -> None:
+    # Left to itself, smtplib takes a temporary refusal of EHLO for a server with no extensions.
+    code, reply = smtp.ehlo()
+    if code >= 500:
+        code, reply = smtp.helo()
+    if code != 250:
+        raise smtplib.SMTPHeloError(code, reply)
+
+
+def _sending_error(error: OSError) -> ToolError:
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        temporary = [_is_temporary(code) for code, _ in error.recipients.values()]
+        advice = "Check the addresses with the user."
+        if any(temporary):
+            advice += " Those with a 4xx code can be tried again later."
+        return ToolError(
+            f"Nothing was sent. The server refused: {_format_replies(error.recipients)}",
+            code="refused",
+            suggestion=_TRY_LATER if all(temporary) else advice,
+            retryable=all(temporary),
+        )
+    refusals = smtplib.SMTPSenderRefused | smtplib.SMTPDataError
+    if isinstance(error, refusals) and 400 <= error.smtp_code < 600:
+        reply = _format_reply(error.smtp_code, error.smtp_error)
+        return ToolError(
+            f"Nothing was sent. The server refused it: {reply}",
+            code="refused",
+            suggestion=_TRY_LATER if _is_temporary(error.smtp_code) else "Tell the user.",
+            retryable=_is_temporary(error.smtp_code),
+        )
+    unclear = isinstance(error, smtplib.SMTPResponseException)
+    event = "The server's reply was unclear" if unclear else "The connection was lost"
+    return ToolError(
+        f"{event}, and the email may have been sent.",
+        code="outcome_unknown",
+        suggestion="Ask the user before sending it again.",
+    )
+
+
 def _connection_error(error: OSError) -> ToolError:
     if isinstance(error, ssl.SSLCertVerificationError):
         code, cause = "tls_error", f"The server's certificate is not valid: {error.verify_message}"
@@ -226,4 +258,17 @@ def _connection_error(error: OSError) -> ToolError:
         code, cause = "unsupported", str(error).rstrip(".")
     else:
         code, cause = "unreachable", f"The mail server cannot be used ({type(error).__name__})"
-    return ToolError(f"Nothing was sent. {cause}.", code=code, suggestion=_CHECK_SETTINGS)
+    if isinstance(error, smtplib.SMTPResponseException):
+        # Only the code: a reply to a login may quote it in base64, which nothing would redact.
+        cause += f", with the code {error.smtp_code}"
+        temporary = _is_temporary(error.smtp_code)
+    else:
+        temporary = isinstance(
+            error, ConnectionError | TimeoutError | smtplib.SMTPServerDisconnected
+        )
+    return ToolError(
+        f"Nothing was sent. {cause}.",
+        code=code,
+        suggestion=_TRY_LATER if temporary else _CHECK_SETTINGS,
+        retryable=temporary,
+    )
