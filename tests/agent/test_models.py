@@ -2,11 +2,13 @@ import json
 
 import anthropic
 import anyio
+import httpx2
 import openai
 import pytest
 
 from tool4py import DefinitionError, Image, Text
 from tool4py.agent import Anthropic, Event, OpenAIChat, OpenAIResponses, Usage
+from tool4py.agent._sdk_model import _stop_if_out_of_quota
 
 pytestmark = pytest.mark.anyio
 
@@ -224,6 +226,29 @@ async def test_a_429_is_retried(provider, cls):
         Usage(input_tokens=3, output_tokens=7),
         [Event("text", "Hm")],
     )
+
+
+@pytest.mark.parametrize("cls", [OpenAIChat, OpenAIResponses])
+@pytest.mark.parametrize(
+    "error", [{"type": "insufficient_quota"}, {"code": "project_spend_limit_exceeded"}]
+)
+async def test_an_exhausted_quota_is_not_retried(provider, cls, error):
+    provider.reply(b"<html>Slow down", 429)
+    provider.reply({"error": {"message": "Check your billing", **error}}, 429)
+    provider.reply(calling(cls))
+    with pytest.raises(openai.RateLimitError, match="billing"):
+        await ask(cls("m", base_url=provider.url))
+    assert len(provider.bodies) == 2
+
+
+@pytest.mark.parametrize("host", ["api.openai.com", "dashscope-intl.aliyuncs.com"])
+async def test_dashscopes_insufficient_quota_is_a_rate_limit(host):
+    body, request = (
+        {"error": {"code": "insufficient_quota"}},
+        httpx2.Request("POST", f"https://{host}"),
+    )
+    await _stop_if_out_of_quota(response := httpx2.Response(429, json=body, request=request))
+    assert ("x-should-retry" in response.headers) == (host == "api.openai.com")
 
 
 @each_model

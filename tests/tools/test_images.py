@@ -1,9 +1,11 @@
 import base64
 
+import httpx2
+import openai
 import pytest
 
-from tool4py import DefinitionError, Image, Toolkit
-from tool4py.tools._images import AnalyzeImage, GenerateImage
+from tool4py import DefinitionError, Image, ToolError, Toolkit
+from tool4py.tools._images import AnalyzeImage, AnalyzeImageParam, GenerateImage, _is_out_of_quota
 
 CHAT, DRAW = "/chat/completions", "/images/generations"
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -143,3 +145,29 @@ def test_bad_settings_are_refused(monkeypatch, tmp_path):
         GenerateImage("brush", api_key=KEY + "\n")
     with pytest.raises(DefinitionError, match="not a folder"):
         AnalyzeImage("eyes", api_key=KEY, root=tmp_path / "none")
+
+
+@pytest.mark.parametrize(
+    ("error", "temporary"),
+    [
+        ({"type": "insufficient_quota", "code": None}, False),
+        ({"code": "insufficient_quota"}, False),
+        ({"code": "credit_balance_exhausted"}, False),
+        ({"type": "requests", "code": "rate_limit_exceeded"}, True),
+    ],
+)
+def test_an_exhausted_quota_is_not_temporary(server, error, temporary):
+    for path in CHAT, DRAW:
+        server.page(path, {"error": {"message": "No", **error}}, 429)
+    tool = AnalyzeImage("eyes", base_url=server.url)
+    with pytest.raises(ToolError) as raised:
+        tool.execute(AnalyzeImageParam(image=server.url))
+    assert (raised.value.code, raised.value.retryable) == ("unavailable", temporary)
+    assert ("Try again later" in generate(server).text) == temporary
+
+
+@pytest.mark.parametrize("host", ["api.openai.com", "dashscope-intl.aliyuncs.com"])
+def test_dashscopes_insufficient_quota_is_a_rate_limit(host):
+    response = httpx2.Response(429, request=httpx2.Request("POST", f"https://{host}"))
+    error = openai.RateLimitError("No", response=response, body={"code": "insufficient_quota"})
+    assert _is_out_of_quota(error) == (host == "api.openai.com")

@@ -12,6 +12,15 @@ from ._messages import Json, encodable
 from ._model import Emit, Event, is_first_step
 
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
+# OpenAI sends these with HTTP 429, like a rate limit, but waiting does not help.
+_QUOTA_ERRORS = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "api_key_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+)
 
 
 class SdkModel:
@@ -102,7 +111,9 @@ class SdkModel:
         return (url.scheme, url.hostname) == ("https", f"api.{self._sdk_name}.com")
 
     def _http_client(self) -> Any:
-        return self._sdk.DefaultAsyncHttpxClient(verify=_ssl_context(self._sdk_name))
+        return self._sdk.DefaultAsyncHttpxClient(
+            verify=_ssl_context(self._sdk_name), event_hooks={"response": [_stop_if_out_of_quota]}
+        )
 
     @contextlib.asynccontextmanager
     async def _connect(self) -> AsyncIterator[Any]:
@@ -138,6 +149,19 @@ class SdkModel:
 def _ssl_context(extra: str) -> Any:
     # Loading the certificates would block the event loop for some 50 ms on every request.
     return require("httpx2", extra).create_ssl_context()
+
+
+async def _stop_if_out_of_quota(response: Any) -> None:
+    """The SDKs retry every 429, unless the reply has this header."""
+    # DashScope also says insufficient_quota for its limit of tokens a minute.
+    if response.status_code != 429 or response.url.host.endswith(".aliyuncs.com"):
+        return
+    await response.aread()
+    with contextlib.suppress(ValueError):
+        match response.json():
+            case {"error": dict(error)} | dict(error):
+                if error.get("code") in _QUOTA_ERRORS or error.get("type") in _QUOTA_ERRORS:
+                    response.headers.setdefault("x-should-retry", "false")
 
 
 def as_json(reply: Any) -> Json:

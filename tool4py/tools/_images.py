@@ -17,6 +17,15 @@ from ._file_root import Root, read_bytes
 from ._image_types import image_type
 
 _MAX_REASON = 500
+# OpenAI sends these with HTTP 429, like a rate limit, but waiting does not help.
+_QUOTA_ERRORS = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "api_key_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+)
 
 
 class _ImageApi:
@@ -76,9 +85,13 @@ class _ImageApi:
             suggestion = "Tell the user to check the API key and its access to the model."
             return ToolError(f"{message}.", code="unauthorized", suggestion=suggestion)
         reason = str(error.body.get("message", "")) if isinstance(error.body, dict) else ""
+        message += f": {self._truncate(reason) or 'no reason given'}"
         temporary = error.status_code == 429 or error.status_code >= 500
+        if temporary and _is_out_of_quota(error):
+            suggestion = "Do not try again. Tell the user to check the account's credit and limits."
+            return ToolError(message, code="unavailable", suggestion=suggestion)
         return ToolError(
-            f"{message}: {self._truncate(reason) or 'no reason given'}",
+            message,
             code="unavailable" if temporary else "refused",
             suggestion="Try again later." if temporary else "Change the request, or tell the user.",
             retryable=temporary,
@@ -91,6 +104,13 @@ class _ImageApi:
             if match.start() < _MAX_REASON < match.end():
                 end = match.end()
         return reason[:end]
+
+
+def _is_out_of_quota(error: Any) -> bool:
+    # DashScope also says insufficient_quota for its limit of tokens a minute.
+    if error.request.url.host.endswith(".aliyuncs.com"):
+        return False
+    return error.code in _QUOTA_ERRORS or error.type in _QUOTA_ERRORS
 
 
 def _maybe_billed(event: str) -> ToolError:
