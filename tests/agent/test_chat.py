@@ -38,6 +38,7 @@ def talk(monkeypatch, capsys, anyio_backend):
         parser = argparse.ArgumentParser()
         chat.add_options(parser)
         options = parser.parse_args(["--model", "m"], argparse.Namespace(json=False))
+        options.stdout = io.StringIO()
         return chat.chat(options, print), *capsys.readouterr()
 
     return run

@@ -48,7 +48,7 @@ def test_call_takes_text_a_file_or_stdin(cli, tmp_path):
 
 def test_a_file_in_another_encoding_is_named_as_such(cli, tmp_path):
     file = tmp_path / "bill.json"
-    file.write_bytes(BILL.encode("utf-16"))
+    file.write_bytes(BILL.replace("北", "Bo").encode("cp1252"))
     done = cli("call", QUICKSTART, "split_bill", f"@{file}")
     assert (done.returncode, "not UTF-8" in done.stderr) == (2, True)
 

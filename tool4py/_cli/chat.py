@@ -1,17 +1,20 @@
 """``tool4py chat``: try a toolkit with a model, in the terminal."""
 
+import contextlib
 import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from .. import Suspension
 from .commands import Echo, PrintProgress, progress_line, toolkit_for
 from .targets import UsageError
+from .terminal import discard_typed, printable, say, shown_url
 
 if TYPE_CHECKING:
     from ..agent import Event, Model, Reply, Session
+    from .line_editor import LineEditor
 
 _APIS = {"openai": "OpenAIChat", "openai-responses": "OpenAIResponses", "anthropic": "Anthropic"}
 _MAX_SHOWN = 200
@@ -52,8 +55,8 @@ def chat(options: Namespace, echo: Echo) -> int:
         strict=options.strict,
     )
     session = agent.session()
-    terminal, failed = _Terminal(echo), False
-    while (text := terminal.ask("> ")) is not None:
+    terminal, failed = _Terminal(echo, _line_editor(options.stdout)), False
+    while (text := terminal.read_message()) is not None:
         if not text:
             continue
         try:
@@ -62,7 +65,7 @@ def chat(options: Namespace, echo: Echo) -> int:
             raise
         except Exception as error:  # Each SDK has its own, and the conversation survives them.
             terminal.end_line()
-            print(f"tool4py: {type(error).__name__}: {error}", file=sys.stderr)
+            say(f"tool4py: {_describe(error, options.base_url)}")
             failed = True
             continue
         terminal.end_line()
@@ -88,9 +91,39 @@ def _model(options: Namespace) -> "Model":
     return model
 
 
+def _describe(error: Exception, base_url: str | None) -> str:
+    """A failed request, with the URL and the cause that the SDKs leave out of their messages."""
+    text = f"{type(error).__name__}: {error}"
+    url = base_url if isinstance(error, ConnectionError) else None
+    with contextlib.suppress(AttributeError, RuntimeError):
+        url = str(error.request.url)  # type: ignore[attr-defined]
+    if not url:
+        return _printable(text)
+    if type(error).__name__ != "APIConnectionError":
+        return _printable(f"{text} (from {shown_url(url)})")
+    cause: BaseException = error
+    while cause.__cause__ is not None and not getattr(cause, "errno", None):
+        cause = cause.__cause__
+    reason = str(cause).rstrip(".") or type(cause).__name__
+    advice = "Check --base-url, and that the server is running." if base_url else ""
+    return printable(f"cannot connect to {shown_url(url)}: {reason}. {advice}".rstrip())
+
+
+def _line_editor(output: TextIO) -> "LineEditor | None":
+    """An editor, if somebody types at a terminal and this Python has readline."""
+    if not (sys.stdin.isatty() and output.isatty()):
+        return None
+    try:
+        from .line_editor import LineEditor
+    except ImportError:
+        return None
+    return LineEditor(output)
+
+
 class _Terminal:
-    def __init__(self, echo: Echo) -> None:
+    def __init__(self, echo: Echo, editor: "LineEditor | None") -> None:
         self._echo = echo
+        self._editor = editor
         self._streaming: str | None = None
 
     def show(self, event: "Event") -> None:
@@ -116,8 +149,31 @@ class _Terminal:
             self._echo("")
         self._streaming = None
 
-    def ask(self, prompt: str) -> str | None:
-        """A line of input, or `None` at its end."""
+    def read_message(self) -> str | None:
+        """The user's next message, or `None` at the end of the input."""
+        if self._editor is None:
+            return self._read_line("> ")
+        if (text := self._editor.read("> ")) is None:
+            return None
+        # A pasted block keeps the indentation of its first line.
+        if text := text.strip("\n").rstrip() if "\n" in text.strip() else text.strip():
+            self._editor.remember(text)
+        return text
+
+    def confirm(self, question: str) -> bool:
+        """Whether the user says yes. readline could scroll a part of the question out of sight."""
+        discard_typed()
+        return (self._read_line(f"{question} [y/N] ") or "").lower() in ("y", "yes")
+
+    def ask(self, question: str) -> str:
+        """The user's answer, which may be empty."""
+        discard_typed()
+        if self._editor is None:
+            return self._read_line(f"{question} ") or ""
+        self.line(question)
+        return (self._editor.read("? ") or "").strip()
+
+    def _read_line(self, prompt: str) -> str | None:
         self.end_line()
         self._echo(_printable(prompt), end="")
         line = sys.stdin.readline()
@@ -152,10 +208,10 @@ class _Terminal:
         # Never shortened: this is what the user agrees to.
         call = f"{waiting.call.name} {json.dumps(waiting.data, ensure_ascii=False)}"
         if waiting.kind == "approval":
-            if (self.ask(f"Run {call}? [y/N] ") or "").lower() in ("y", "yes"):
+            if self.confirm(f"Run {call}?"):
                 session.toolkit.fork(hooks=[PrintProgress()]).sync.approve(ticket, by="chat")
                 return
-        elif answer := self.ask(f"{call} waits ({waiting.kind}). Its result, or nothing to deny: "):
+        elif answer := self.ask(f"{call} waits ({waiting.kind}). Its result, or nothing to deny:"):
             toolkit.resume(ticket, answer)
             return
         toolkit.deny(ticket, "The user declined.", by="chat")

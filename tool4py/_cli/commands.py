@@ -1,41 +1,54 @@
 """The commands that look at a toolkit or make one call. Their docstrings are their help."""
 
 import json
-import sys
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
+from .._arguments.wording import did_you_mean
+from .._dialects import write_tools
 from .._errors import InvalidArguments, Problem, ToolError
 from .._params.dumping import dump
 from .._tool.content import Text
 from .._tool.results import ToolCall, ToolResult
 from .._toolkit.hooks import Hook
-from .._toolkit.internals import options_of, set_backend, validate_arguments
+from .._toolkit.internals import aliases_of, options_of, set_backend, validate_arguments
 from .._toolkit.progress import Progress
-from .._toolkit.toolkit import Toolkit
+from .._toolkit.toolkit import Toolkit, state_of
+from . import listing
+from .errors import UsageError
+from .target_toolkits import ToRun
 from .targets import load_toolkit, read_json_argument
+from .terminal import printable, say
 
 Echo = Callable[..., None]
 """`print`, writing to the real standard output, to which the tools cannot write."""
 
 
 def list_tools(options: Namespace, echo: Echo) -> int:
-    """List the tools."""
+    """List the tools and their parameters."""
     tools = toolkit_for(options).describe()
     if options.json:
-        echo(as_json([{"name": tool.name, "description": tool.description} for tool in tools]))
+        keys = ("name", "description", "parameters")
+        echo(as_json([{key: getattr(tool, key) for key in keys} for tool in tools]))
         return 0
-    width = max((len(tool.name) for tool in tools), default=0)
-    for tool in tools:
-        summary = " ".join(tool.description.partition("\n\n")[0].split())
-        echo(f"{tool.name:{width}}  {summary}".rstrip())
+    for line in (listing.in_full if options.stdout.isatty() else listing.one_line_each)(tools):
+        echo(line)
     return 0
 
 
 def schema(options: Namespace, echo: Echo) -> int:
-    """Print the tools' schemas as JSON."""
-    echo(as_json(toolkit_for(options).schemas(options.dialect, strict=options.strict)))
+    """Print the schemas of the tools, or of one, as JSON."""
+    toolkit = toolkit_for(options)
+    if options.name is None:
+        echo(as_json(toolkit.schemas(options.dialect, strict=options.strict)))
+        return 0
+    if (entry := state_of(toolkit).find_exact(options.name)) is None:
+        names = [tool.name for tool in toolkit.describe(all=True)]
+        advice = did_you_mean(options.name, names) or f"It has {', '.join(names) or 'none'}."
+        raise UsageError(printable(f"the target has no tool named {options.name!r}. {advice}"))
+    aliases = aliases_of(toolkit)
+    echo(as_json(write_tools([entry.definition], aliases, options.dialect, options.strict)))
     return 0
 
 
@@ -59,7 +72,7 @@ def validate(options: Namespace, echo: Echo) -> int:
 
 def call(options: Namespace, echo: Echo) -> int:
     """Run a tool."""
-    toolkit = toolkit_for(options, to_run=True)
+    toolkit = toolkit_for(options, to_run=options.name or True)
     arguments = read_json_argument(options.arguments, options_of(toolkit).max_arguments)
     blocking = toolkit.fork(hooks=[PrintProgress()]).sync
     result = blocking.call(options.name, arguments)
@@ -79,12 +92,12 @@ def print_result(result: ToolResult, options: Namespace, echo: Echo) -> None:
         return
     echo(_result_text(result))
     for repair in result.repairs:
-        print(f"repaired: {repair}", file=sys.stderr)
+        say(f"repaired: {repair}")
 
 
 class PrintProgress(Hook):
     def on_progress(self, call: ToolCall, progress: Progress) -> None:
-        print(progress_line(call, progress), file=sys.stderr)
+        say(progress_line(call, progress))
 
 
 def progress_line(call: ToolCall, progress: Progress) -> str:
@@ -93,7 +106,7 @@ def progress_line(call: ToolCall, progress: Progress) -> str:
     return f"{line} ({count})" if count else line
 
 
-def toolkit_for(options: Namespace, to_run: bool = False) -> Toolkit:
+def toolkit_for(options: Namespace, to_run: ToRun = False) -> Toolkit:
     toolkit = load_toolkit(options.target, to_run=to_run)
     if options.backend:
         set_backend(toolkit, options.backend)

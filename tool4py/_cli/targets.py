@@ -1,70 +1,80 @@
-"""Reading the command line's operands: the TARGET to import, and a call's JSON arguments."""
+"""Reading the command line's operands: the TARGET to load, and a call's JSON arguments."""
 
 import contextlib
 import importlib
 import importlib.util
+import json
 import operator
 import sys
 import traceback
+from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 
+import attrs
+
 from .._errors import DefinitionError
-from .._params.fields import ABSENT
-from .._tool.skill import Skill, as_tools
+from .._tool.skill import Skill
 from .._tool.tool import Tool
 from .._toolkit.toolkit import Toolkit
+from .errors import NoSuchModule as NoSuchModule
+from .errors import UsageError as UsageError
+from .target_folders import is_skill_folder, load_folder
+from .target_options import current_options
+from .target_toolkits import ToolsOfFile, ToRun, as_toolkit
+from .target_toolkits import as_skill as as_skill
+from .target_urls import is_url, load_server
+from .terminal import shown_url
 
 
-class UsageError(Exception):
-    """The command cannot be carried out as it was typed."""
+@attrs.frozen
+class TargetKind:
+    """A kind of TARGET other than a Python module.
+
+    Attributes:
+        name: What a message calls it.
+        matches: Whether a target is of this kind. It runs no code and makes no request.
+        load: Makes the toolkit, as `load_toolkit` does.
+    """
+
+    name: str
+    matches: Callable[[str], bool]
+    load: Callable[[str, ToRun], Toolkit]
 
 
-class NoSuchModule(UsageError):
-    """A target names a module that does not exist."""
+_KINDS = (
+    TargetKind("an MCP server's URL", is_url, load_server),
+    TargetKind("a folder or a bundle", is_skill_folder, load_folder),
+)
 
 
-def load_toolkit(target: str, *, to_run: bool = True) -> Toolkit:
-    """The toolkit, skill or tool that ``package.module:attr`` or ``file.py:attr`` names.
+def kind_of_target(target: str) -> TargetKind | None:
+    """The first kind that matches, or `None` for a Python module or file."""
+    return next((kind for kind in _KINDS if kind.matches(target)), None)
 
-    A bare skill or tool takes its secrets from the environment variables that its bundle would.
+
+def load_toolkit(target: str, *, to_run: ToRun = True) -> Toolkit:
+    """The toolkit for a TARGET of any kind.
+
+    A bare skill or tool takes its secrets from environment variables, as a bundle does.
 
     Args:
-        to_run: `False` if the tools will only be looked at, which needs no secrets.
+        to_run: `False` if the tools will only be looked at, which needs no secrets. A tool's name
+            if only that tool will be called.
     """
+    if kind := kind_of_target(target):
+        return kind.load(target, to_run)
     return as_toolkit(load_object(target), to_run=to_run)
 
 
-def as_toolkit(found: object, *, to_run: bool) -> Toolkit:
-    """A toolkit itself, or a new one for a skill or a tool, as `load_toolkit` describes."""
-    if isinstance(found, Toolkit):
-        return found
-    from .._bundle.environment import read_presets, variables_of
-    from .._skills.spec import valid_name
-
-    skill = as_skill(found)
-    name = valid_name(skill.name)
-    presets: dict[str, object] = {}
-    for tool in skill.tools:
-        variables = [each for each in variables_of(tool, name) if to_run or each.required]
-        values, missing = read_presets(tool, name, variables)
-        if missing and to_run:
-            raise UsageError(f"{tool.name} needs {', '.join(missing)} in the environment")
-        presets.update((f"{tool.name}.{f}", v if to_run else ABSENT) for f, v in values.items())
-    toolkit = Toolkit()
-    toolkit.add(found, presets=presets)
-    return toolkit
-
-
-def as_skill(found: object) -> Skill:
-    """A skill itself, or one that is named after a tool or an object with ``@tool`` methods."""
-    if isinstance(found, Skill):
-        return found
-    tools = as_tools(found)
-    name = found.name if isinstance(found, Tool) else type(found).__name__
-    description = tools[0].description if len(tools) == 1 else ""
-    return Skill(name, description or f"Use {', '.join(tool.name for tool in tools)}.", tools)
+def require_python(target: str) -> None:
+    """Refuse any TARGET but a Python module or file, for a command that takes no other."""
+    if kind := kind_of_target(target):
+        raise UsageError(
+            f"{shown_url(target)} is {kind.name}, which {current_options().command or 'this'} "
+            "does not take; give Python code, as in app.py:toolkit"
+        )
 
 
 def split_target(target: str) -> tuple[str, str]:
@@ -74,12 +84,14 @@ def split_target(target: str) -> tuple[str, str]:
 
 
 def load_object(target: str) -> object:
+    """What ``package.module:attr`` or ``file.py:attr`` names. Several bare tools are a skill."""
+    require_python(target)
     source, attribute = split_target(target)
     return find_object(import_source(source), source, attribute)
 
 
 def find_object(module: ModuleType, source: str, attribute: str) -> object:
-    """A module's attribute or, if none is named, its only toolkit, skill or tool."""
+    """A module's attribute or, if none is named, its only toolkit or skill, or its tools."""
     if not attribute:
         return _only_candidate(module, source)
     try:
@@ -90,13 +102,17 @@ def find_object(module: ModuleType, source: str, attribute: str) -> object:
 
 
 def import_source(source: str) -> ModuleType:
+    if not source.endswith(".py") and (not source or source[0] == "." or set(source) & {"/", "\\"}):
+        advice = "TARGET is a module, a .py file, a skill's folder or an http(s) URL"
+        raise NoSuchModule(f"there is no folder {shown_url(source)!r}; {advice}")
     try:
         return _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
     except (UsageError, DefinitionError):
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(f"{error.name}."):
-            raise NoSuchModule(f"there is no module {source!r}; a file must end in .py") from None
+            advice = "a file must end in .py, and a URL start with http:// or https://"
+            raise NoSuchModule(f"there is no module or folder {source!r}; {advice}") from None
         raise UsageError(f"importing {source} failed:\n{traceback.format_exc()}") from None
 
 
@@ -130,30 +146,44 @@ def candidates(module: ModuleType, *kinds: type) -> dict[str, object]:
 
 
 def _only_candidate(module: ModuleType, source: str) -> object:
-    for kind in (Toolkit, Skill, Tool):
+    for kind in (Toolkit, Skill):
         found = candidates(module, kind)
         if len(set(map(id, found.values()))) > 1:
             first = next(iter(found))
             raise UsageError(f"{source} has {', '.join(found)}; name one, as in {source}:{first}")
         if found:
             return next(iter(found.values()))
-    raise UsageError(f"{source} has no toolkit, skill or tool at its top level")
+    found = candidates(module, Tool)
+    public = {name: tool for name, tool in found.items() if not name.startswith("_")}
+    tools = list({id(tool): tool for tool in (public or found).values()}.values())
+    if not tools:
+        advice = f"for the folder, write ./{source}" if Path(source).is_dir() else "add a @tool"
+        raise UsageError(f"{source} has no toolkit, skill or tool at its top level; {advice}")
+    if len(tools) == 1:
+        return tools[0]
+    stem = Path(source).stem if source.endswith(".py") else source.rpartition(".")[2]
+    names = ", ".join(tool.name for tool in tools if isinstance(tool, Tool))
+    return ToolsOfFile(f"{stem}-tools", f"Use the tools {names}."[:1024], tools)
 
 
 def read_json_argument(argument: str, limit: int) -> str:
-    """The text that JSON, ``@file`` or ``-`` stands for."""
+    """The text that JSON, ``@file`` or ``-`` stands for. `limit` counts its bytes as UTF-8."""
     if argument != "-" and not argument.startswith("@"):
         return argument
     name = "the standard input" if argument == "-" else argument[1:]
+    most = 4 * int(limit) + 4  # As UTF-32 with a byte order mark.
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if argument == "-" else open(name, "rb") as f:
-            data = f.read(limit + 1)
-        if len(data) > limit:
+            data = f.read(most + 1)
+        if (
+            len(data) > most
+            or len((text := data.decode(json.detect_encoding(data))).encode()) > limit
+        ):
             raise UsageError(f"{name} is over the limit of {limit:,} bytes")
-        if not (text := data.decode("utf-8-sig")).strip():
-            raise UsageError(f"{name} is empty; for no arguments, give {{}}")
-        return text
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise UsageError(f"{name} is not UTF-8 text; save it in that encoding") from None
+        raise UsageError(f"{name} is not UTF-8 or UTF-16 text; save it as UTF-8") from None
+    if not text.strip():
+        raise UsageError(f"{name} is empty; for no arguments, give {{}}")
+    return text

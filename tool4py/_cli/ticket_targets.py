@@ -21,13 +21,14 @@ from .._toolkit.internals import options_of, set_backend
 from .._toolkit.queue import TicketQueue
 from .._toolkit.state import LazyLedger
 from .._toolkit.toolkit import Toolkit, state_of
+from .target_toolkits import as_toolkit
 from .targets import (
     NoSuchModule,
     UsageError,
-    as_toolkit,
     candidates,
     find_object,
     import_source,
+    require_python,
     split_target,
 )
 
@@ -141,6 +142,7 @@ def has_shared_store(toolkit: Toolkit) -> bool:
 
 def _find(target: str, to_run: bool) -> object:
     """The object that a target names, or `None` if it can only be a store."""
+    require_python(target)
     source, attribute = split_target(target)
     is_module = re.fullmatch(r"\w[\w.-]*(:[\w.]+)?", target) and not os.path.isfile(target)
     if "://" in target or not (source.endswith(".py") or is_module):

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import sys
 from argparse import Namespace
 from typing import NoReturn
 
@@ -18,7 +17,7 @@ from .._toolkit.progress import Progress
 from .._toolkit.toolkit import Toolkit
 from .commands import Echo, progress_line
 from .targets import UsageError, read_json_argument
-from .terminal import printable, printable_lines, without_passwords
+from .terminal import printable, printable_lines, say, without_passwords
 from .ticket_display import details, table, to_json
 from .ticket_notices import notice, open_records
 from .ticket_targets import TicketTarget, decider, load_ticket_target
@@ -36,7 +35,7 @@ def run(options: Namespace, echo: Echo) -> int:
         target = load_ticket_target(options.target, options.store, options.backend, to_run=to_run)
         return _SUBCOMMANDS[options.subcommand](target, options, echo)
     except (UsageError, DefinitionError, ModuleNotFoundError, TicketError, StoreError) as error:
-        print(f"tool4py: {printable_lines(without_passwords(str(error)))}", file=sys.stderr)
+        say(f"tool4py: {printable_lines(without_passwords(str(error)))}")
         return 1 if isinstance(error, TicketError | StoreError) else 2
 
 
@@ -194,7 +193,7 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def _say(line: str) -> None:
-    print(printable(line), file=sys.stderr)
+    say(printable(line))
 
 
 class _PrintProgress(Hook):

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from .._toolkit.internals import options_of
 from .._toolkit.pipeline.failures import sole_cause
 from .commands import Echo
-from .targets import UsageError, load_toolkit
+from .targets import UsageError, load_toolkit, require_python
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -31,6 +31,7 @@ def worker(options: Namespace, echo: Echo) -> int:
         from ..temporal import serve
     except ModuleNotFoundError as error:
         raise UsageError(str(error)) from None
+    require_python(options.target)
     toolkit = load_toolkit(options.target)
 
     async def stop_on_signal(scope: anyio.CancelScope) -> None:
