@@ -17,7 +17,7 @@ EXTRAS = {
     "postgres": ["psycopg[binary]>=3.2.1"],
     "pydantic-ai": ["pydantic-ai-slim>=2.82"],
     "temporal": ["temporalio>=1.38"],
-    "web": ["beautifulsoup4>=4.12", "httpx2>=2.18", "markdownify>=1.0"],
+    "web": ["httpx2>=2.18", "pypdf[crypto]>=7.4", "turbohtml>=1.16.5,<2", "webencodings>=0.6.1"],
 }
 
 

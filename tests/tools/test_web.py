@@ -182,11 +182,10 @@ def test_a_write_that_times_out_may_have_had_its_effect(site):
 def test_a_slow_conversion_is_not_waited_for(site, monkeypatch):
     release, finished = threading.Event(), []
 
-    def convert(self, reply):
+    def convert(*_):
         finished.append(release.wait(3))
-        return None, ""
 
-    monkeypatch.setattr(WebFetch, "_convert", convert)
+    monkeypatch.setattr("tool4py.tools._web_fetch._convert", convert)
     result = fetch(site.page("/", content_type="text/html"), time_limit=0.5)
     assert not finished and result.error.code == "timeout"
     release.set()

@@ -1,6 +1,5 @@
 """One guarded HTTP exchange, which every web tool goes through."""
 
-import codecs
 import re
 import socket
 import ssl
@@ -21,11 +20,8 @@ MAX_REDIRECTS = 10
 READ_METHODS = ("GET", "HEAD")
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16le",
-    codecs.BOM_UTF16_BE: "utf-16be",
-}
+_SECONDS = re.compile(r"[0-9]{1,10}(\.[0-9]{1,6})?")
+_HTTP_DATE = re.compile(r"[A-Z][\w ,:+-]{20,35}")
 _SHORTEST_SECRET = 8
 _CONNECT_SECONDS = 5
 _MAY_HAVE_ACTED = "The server may have acted. Check that before you repeat a change."
@@ -45,10 +41,34 @@ class WebResponse:
     def media_type(self) -> str:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
+    @property
+    def retry_advice(self) -> str | None:
+        """The server's Retry-After, as a sentence for the model."""
+        wait = self.headers.get("retry-after", "").strip()
+        if _SECONDS.fullmatch(wait):
+            return f"Try again in {wait} seconds, as its Retry-After asks."
+        if _HTTP_DATE.fullmatch(wait):
+            return f"Try again after {wait}, as its Retry-After asks."
+        return None
+
+    def decode(self, charset: str, errors: str = "strict") -> str:
+        """The body as a browser decodes it: a byte-order mark outranks `charset`.
+
+        Raises:
+            LookupError: There is no such charset.
+            ValueError: The body is not valid in it.
+        """
+        webencodings = require("webencodings", "web")
+        if webencodings.lookup(charset) is None:
+            # Python has more, such as cp850 and UTF-32.
+            return self.body.decode(charset, errors).removeprefix("\ufeff")
+        text: str = webencodings.decode(self.body, charset, errors)[0]
+        return text
+
     def text(self) -> str | None:
         """The body in its declared charset, or else UTF-8; `None` if it is not that."""
         try:
-            return self.body.decode(self.charset or "utf-8").removeprefix("\ufeff")
+            return self.decode(self.charset or "utf-8")
         except (ValueError, LookupError):
             return None
 
@@ -67,6 +87,7 @@ class WebClient:
         ssl_context: ssl.SSLContext | None,
     ) -> None:
         self._httpx = require("httpx2", "web")
+        require("webencodings", "web")
         if isinstance(origins, str) or isinstance(networks, str):
             raise DefinitionError(
                 "origins and allow_networks must be lists, not strings; "
@@ -238,9 +259,7 @@ class WebClient:
                         code="response_too_large",
                         suggestion="Ask for a smaller resource. Do not repeat a change.",
                     )
-        # As in a browser, a byte-order mark outranks the header, often a server's default.
-        marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if body.startswith(mark))
-        charset = next(marked, response.charset_encoding)
+        charset = response.charset_encoding
         return WebResponse(
             str(url), response.status_code, dict(response.headers), charset, bytes(body)
         )

@@ -1,0 +1,143 @@
+"""Parsing an HTML page, and choosing the part of it to read."""
+
+import re
+from typing import TYPE_CHECKING
+
+from tool4py import ToolError
+from tool4py.extend import require
+
+from ._web_client import WebResponse
+from ._web_document import Budget, Document
+from ._web_markdown import MarkdownWriter
+from ._web_styles import PageStyles
+
+if TYPE_CHECKING:
+    import turbohtml
+    from turbohtml import Element
+
+_MAIN = "main, [role=main]"
+_MENUS = "nav, [role=navigation]"
+# React sends what loads slowly in these, and a script then moves it into the page.
+_STREAMED = 'div[hidden][id^="S:"]'
+_SELF_CLOSED = re.compile(rb"<(?!br\b)([a-z][a-z0-9]*+)(\s[^<>]*)?/>")
+
+
+def read_html(
+    response: WebResponse, markup: str | None, selector: str | None, budget: Budget
+) -> Document:
+    """Convert what `selector` matches, or else the page's main content, to Markdown.
+
+    `markup` is the body if the caller has decoded it. Otherwise the parser does that.
+    """
+    notes: list[str] = []
+    page = _parse(response, markup, notes)
+    root = page.root
+    assert root is not None
+    title = next((each.text for each in page.select("title:not(svg *, template *)")), "")
+    base = page.base_url(response.url)
+    refresh = page.meta_refresh(base)
+    for template in page.select("template"):
+        template.extract()
+    streamed = page.select(_STREAMED)
+    for part in streamed:
+        del part.attrs["hidden"]
+
+    styles = PageStyles(root, budget)
+    parts = _select(root, selector, styles, notes, budget) if selector else [root]
+    hidden_chars, longest = styles.hidden_text(parts)
+    way_to_hidden = longest.css_path() if longest is not None else None
+    styles.apply()
+    if not selector:
+        parts = _main_content(root, streamed, notes, budget)
+    text = MarkdownWriter(base, budget).write(parts)
+
+    if hidden_chars:
+        notes.append(f"Hidden text is left out: {hidden_chars} characters.")
+        if hidden_chars > len(text) and way_to_hidden:
+            notes.append(f"The selector {way_to_hidden!r:.300} reads the longest part of it.")
+    if not text:
+        notes.append(
+            "What the selector matches has no text."
+            if selector
+            else "The page is empty: it has no text. It may need JavaScript, which is not run."
+        )
+    if refresh and refresh[1] != base:
+        notes.append(f"The page sends a browser on to {refresh[1]:.2000}")
+    return Document(" ".join(title.split()), text, notes)
+
+
+def _parse(response: WebResponse, markup: str | None, notes: list[str]) -> "turbohtml.Document":
+    body = response.body if markup is None else markup.encode(errors="replace")
+    if response.media_type == "application/xhtml+xml":
+        # To an HTML parser, <script/> opens a script that holds the rest of the page.
+        body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
+    # A browser ignores a charset that it does not know.
+    known = require("webencodings", "web").lookup("utf-8" if markup else response.charset or "")
+    page: turbohtml.Document = require("turbohtml", "web").parse(
+        body,
+        encoding=known and known.name,
+        detect_encoding=True,
+        positions=False,
+        allow_declarative_shadow_roots=False,
+    )
+    if page.encoding_confidence == "tentative" and page.encoding != "UTF-8" and not body.isascii():
+        notes.append(
+            "The page declares no encoding and is not valid UTF-8, so it is read as "
+            f'{page.encoding}. If it looks garbled, pass encoding, such as "utf-8".'
+        )
+    return page
+
+
+def _select(
+    root: "Element", selector: str, styles: PageStyles, notes: list[str], budget: Budget
+) -> "list[Element]":
+    assert root.parent is not None
+    try:
+        matches = root.parent.select(selector)
+    except (ValueError, RecursionError) as error:
+        raise ToolError(
+            f"The selector is not valid: {error}",
+            code="invalid_selector",
+            suggestion='Use standard CSS, such as "#prices" or "article table".',
+        ) from None
+    if not matches:
+        raise ToolError(
+            f"Nothing on the page matches the selector {selector!r}.",
+            code="no_match",
+            suggestion='Use a wider selector. "body" is the whole page.',
+        )
+    if shown := [each for each in matches if styles.shows(each)]:
+        if len(shown) < len(matches):
+            notes.append(f"Hidden matches are left out: {len(matches) - len(shown)}.")
+        return _outermost(shown, budget)
+    notes.append("The page hides what the selector matches: a visitor does not see this.")
+    matches = _outermost(matches, budget)
+    styles.reveal(matches)
+    return matches
+
+
+def _main_content(
+    root: "Element", streamed: "list[Element]", notes: list[str], budget: Budget
+) -> "list[Element]":
+    main = _outermost(root.select(_MAIN), budget)
+    if not any(each.text.strip() for each in main):
+        for menu in _outermost(root.select(_MENUS), budget):
+            # A menu that is never closed holds the article too.
+            if menu.select_one("article, h1") is None:
+                root.append(menu.extract())
+        return [root]
+    parts = _outermost(main + streamed, budget)
+    if len("".join(root.text.split())) > sum(len("".join(each.text.split())) for each in parts):
+        notes.append('This is the main content. The selector "body" reads the whole page.')
+    return parts
+
+
+def _outermost(elements: "list[Element]", budget: Budget) -> "list[Element]":
+    """Those that are not inside another, so that no text is given twice."""
+    chosen = dict.fromkeys(elements)
+    outermost = []
+    for element in chosen:
+        budget.check()
+        if chosen.keys().isdisjoint(element.ancestors):
+            outermost.append(element)
+    return outermost
