@@ -7,6 +7,7 @@ import select
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -111,6 +112,16 @@ def test_a_marked_paste_waits_for_enter(start):
     terminal.type("\x1b[200~  a = 1\r  b = 2\r\x1b[201~")
     terminal.expect("b = 2")
     terminal.send("Why?\r", "  a = 1\n  b = 2\nWhy?")
+
+
+def test_a_paste_may_be_larger_than_the_terminals_buffer(start):
+    terminal = start()
+    terminal.expect("> ")
+    lines = [f"line {n} {'x' * 70}" for n in range(150)]
+    typing = threading.Thread(target=terminal.type, args=["\r".join([*lines, ""])])
+    typing.start()
+    terminal.send("", "\n".join(lines))
+    typing.join()
 
 
 def test_only_what_is_typed_after_the_question_answers_it(start, tmp_path):
