@@ -5,9 +5,7 @@ from pathlib import Path
 import pytest
 
 from tool4py import DefinitionError, Image, Toolkit
-from tool4py.tools import _file_root
-from tool4py.tools._file_reading import SearchFiles
-from tool4py.tools._file_skill import file_skill
+from tool4py.tools import SearchFiles, _file_root, file_skill
 from tool4py.tools._file_writing import EditFile, EditFileParam
 
 
@@ -89,7 +87,7 @@ def test_mixed_line_ends_stay(home, call):
     assert (home / "f").read_bytes() == b"a\r\nB\nc\r\nd\n"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_other_encodings_are_named(home, call, encoding):
     (home / "f").write_text("cafe" if "16" in encoding else "café", encoding=encoding)
     assert call("read_file", path="f").error.code == "not_utf8"
@@ -100,10 +98,12 @@ def test_other_encodings_are_named(home, call, encoding):
 def test_pipes_huge_files_and_read_only_files_are_refused(home, call, monkeypatch):
     os.mkfifo(home / "pipe")
     # Reading the pipe would wait for ever.
-    read = Path.read_bytes
-    monkeypatch.setattr(Path, "read_bytes", lambda path: b"" if path.is_fifo() else read(path))
+    opener = Path.open
+    monkeypatch.setattr(
+        Path, "open", lambda path, *how, **named: path.is_fifo() or opener(path, *how, **named)
+    )
     with (home / "huge").open("wb") as file:
-        file.truncate(60_000_000)
+        file.truncate(2_000_000_001)
     (home / "src/main.py").chmod(0o444)
     assert call("read_file", path="pipe").error.code == "not_a_file"
     assert call("write_file", path="pipe", content="").error.code == "not_a_file"
@@ -119,10 +119,11 @@ def test_pages_cover_a_file(home, call):
         page = call("read_file", path="f", start_line=line, start_column=column).data
         assert page["total_lines"] == 3 and len(page["content"]) <= 20_000
         line, column = page["next_line"], page["next_column"]
-        seen += page["content"] + ("" if column and column > 1 else "\n")
+        seen += page["content"]
         assert len(seen) < 50_000
     assert seen == (home / "f").read_text()
-    assert call("read_file", path="src/main.py", start_line=2, max_lines=1).data["content"] == "two"
+    page = call("read_file", path="src/main.py", start_line=2, max_lines=1).data
+    assert page["content"] == "two\n"
 
 
 def test_an_image_is_read_as_an_image(home, call):
@@ -252,15 +253,10 @@ def test_decomposed_and_non_utf8_names_are_found(home, call):
 
 
 def test_a_suggestion_does_not_walk_a_huge_tree(home, call, monkeypatch):
-    files = (home / str(number) for number in range(3000))
-    monkeypatch.setattr(_file_root, "walk", lambda top: files)
+    files = map(str, range(3000))
+    monkeypatch.setattr(_file_root, "Walk", lambda root, top: files)
     assert call("read_file", path="missing").error.code == "not_found"
     assert next(files, None)
-
-
-def test_utf16_is_named_by_its_mark(home, call):
-    (home / "f").write_text("茶", encoding="utf-16")
-    assert "byte-order mark" in call("read_file", path="f").text
 
 
 def test_arguments_that_cannot_be_met_are_refused(home, call):
@@ -292,10 +288,10 @@ def test_the_time_limit_covers_files_with_no_lines(home):
 
 
 def test_a_search_reports_what_it_cannot_read(call, monkeypatch):
-    def fail(path):
+    def fail(path, mode):
         raise error
 
-    monkeypatch.setattr(Path, "read_bytes", fail)
+    monkeypatch.setattr(Path, "open", fail)
     error = PermissionError(13, "Permission denied")
     assert "Permission denied" in call("search_files", query="a").data["skipped"][0]
     error = MemoryError()
@@ -328,8 +324,87 @@ def test_a_file_keeps_its_owner(home, call):
 def test_an_emptied_line_between_cr_and_lf_stays_a_line(home, call):
     (home / "f").write_bytes(b"a\rb\nc")
     call("edit_file", path="f", old_text="a\nb\nc", new_text="a\n\nc")
-    assert call("read_file", path="f").data["content"] == "a\n\nc"
+    assert call("read_file", path="f").data["total_lines"] == 3
 
 
 def test_changes_do_not_run_beside_other_calls(home):
     assert all(tool.parallel == tool.read_only for tool in file_skill(home).tools)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("~", "~/a", "./~/a", "~bob/a", "$HOME/a", "${HOME}/a", "%USERPROFILE%/a", "C:/a"),
+        *("a\nb", "a\r", "a\n/b", "a\tb", "a\u2028b", "src\\a.py"),
+    ],
+)
+def test_a_mistaken_name_is_not_created(home, call, path):
+    assert call("write_file", path=path, content="").error.code == "invalid_path"
+    assert call("move_file", source="src/main.py", destination=path).error.code == "invalid_path"
+    assert sorted(each.name for each in home.rglob("*")) == ["main.py", "src"]
+
+
+def test_odd_names_that_are_in_use_may_be_written(home, call):
+    (home / "~").mkdir()
+    (home / "a\nb").touch()
+    for path in ("~/a", "a\nb", "~$report.docx", "notes~", "$userId/$id.tsx", "src/$ID/a"):
+        assert call("write_file", path=path, content="").ok
+
+
+@pytest.mark.parametrize(("stored", "given"), [("e\u0301", "\u00e9"), ("\u00e9", "e\u0301")])
+def test_another_spelling_of_an_accent_names_the_same_file(home, call, stored, given):
+    (home / stored).mkdir()
+    (home / stored / stored).write_text("old")
+    path = f"{given}/{given}"
+    assert call("read_file", path=path).data["content"] == "old"
+    assert not call("write_file", path=path, content="new").data["created"]
+    assert call("move_file", source="src/main.py", destination=path).error.code == "exists"
+    assert call("write_file", path=f"{given}/b/{given}", content="").ok
+    assert sorted(os.listdir(home)) == sorted(["src", stored])
+    assert (home / stored / stored).read_text() == "new"
+    assert call("move_file", source=stored, destination=given).ok
+    assert sorted(os.listdir(home)) == sorted(["src", given])
+
+
+def test_another_spelling_does_not_lead_outside(home, call):
+    (home / "e\u0301").symlink_to("../home2")
+    assert call("read_file", path="\u00e9/private").error.code == "outside_root"
+
+
+def test_a_name_that_is_not_utf8_can_be_used_as_it_is_shown(home, call):
+    (home / os.fsdecode(b"caf\xe9")).write_text("x")
+    assert call("read_file", path="caf\ufffd").data["content"] == "x"
+    (home / os.fsdecode(b"caf\xe8")).touch()
+    assert call("write_file", path="caf\ufffd", content="").error.code == "ambiguous"
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        "def total_71(items):\n    return sum(items) + 71",
+        "def total_71(items):\n\treturn sum(item) + 71\n",
+        "DEF TOTAL_71(ITEMS):\n\tRETURN SUM(ITEMS) + 71",
+        "143\tdef total_71(items):\n144\t\treturn sum(items) + 71",
+    ],
+)
+def test_a_failed_edit_shows_the_nearest_passage(home, call, old):
+    text = "".join(f"def total_{n}(items):\r\n\treturn sum(items) + {n}\r\n" for n in range(900))
+    (home / "f").write_bytes(text.encode())
+    error = call("edit_file", path="f", old_text=old, new_text="").error
+    assert error.code == "no_match"
+    assert error.message.endswith(r'line 143: "def total_71(items):\n\treturn sum(items) + 71"')
+
+
+def test_the_nearest_passage_is_short_and_similar(home, call):
+    (home / "f").write_text("var a=1;" * 9000 + "今日は良い天気ですね。" + "var a=1;" * 9000)
+    text = call("edit_file", path="f", old_text="今日は良い天気ですよ", new_text="").text
+    assert "天気ですね" in text and len(text) < 600
+    for old in ("a wholly different thing", " \n"):
+        assert "nearest" not in call("edit_file", path="f", old_text=old, new_text="").text
+
+
+def test_the_nearest_passage_shows_an_invisible_difference(home, call):
+    (home / "f").write_bytes("the\u00a0price\n".encode())
+    assert (
+        r'"the\u00a0price"' in call("edit_file", path="f", old_text="the price", new_text="").text
+    )

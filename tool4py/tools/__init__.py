@@ -13,7 +13,9 @@ from ._calculator import Calculate
 from ._clock import CurrentTime
 from ._database import DescribeDatabase, QueryDatabase, database_skill
 from ._email import SendEmail
-from ._file_reading import FindFiles, ListFiles, ReadFile, SearchFiles
+from ._file_listing import FindFiles, ListFiles
+from ._file_reading import ReadFile
+from ._file_search import SearchFiles
 from ._file_skill import file_skill
 from ._file_writing import DeleteFile, EditFile, MoveFile, WriteFile
 from ._human import AskHuman

@@ -1,21 +1,23 @@
 """The folder that the file tools are confined to, and how they reach what is in it."""
 
-import codecs
 import contextlib
 import difflib
 import itertools
 import os
 import stat
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from tool4py import DefinitionError, ToolError
 
+from ._file_walk import Walk
+
+_T = TypeVar("_T")
 MAX_BYTES = 50_000_000
 # Under a toolkit's default `max_output`, with room for JSON's escapes.
 PAGE_CHARACTERS = 20_000
-_SKIPPED = {".git", ".hg", ".svn", ".venv", "__pycache__", "node_modules"}
-_UTF16_AND_UTF32_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 class Root:
@@ -49,7 +51,7 @@ class Root:
     def _resolve(self, path: str, follow: bool) -> Path:
         if "\0" in path:
             raise ToolError("A path cannot hold a NUL character.", code="invalid_path")
-        given = self.folder / path
+        given = self._as_stored(path)
         last = "" if follow or given.name == ".." else given.name
         real = os.path.realpath(given.parent if last else given)
         # At a loop of links, realpath may give up and leave later links unresolved.
@@ -61,12 +63,35 @@ class Root:
             )
         return Path(real, last)
 
+    def _as_stored(self, path: str) -> Path:
+        """The path with each name spelled as on the disk, where an accent may be decomposed."""
+        if path.isascii() or os.path.lexists(self.folder / path):
+            return self.folder / path
+        stored, parts = self.folder, Path(path).parts
+        for at, part in enumerate(parts):
+            if not os.path.lexists(stored / part):
+                if not (stored.is_dir() and stored.resolve().is_relative_to(self.folder)):
+                    return stored.joinpath(*parts[at:])
+                wanted = _appearance(part)
+                twins = [name for name in os.listdir(stored) if _appearance(name) == wanted]
+                if len(twins) > 1:
+                    raise ToolError(
+                        f"{len(twins)} names in one folder look like {part!r}.",
+                        code="ambiguous",
+                        suggestion="Ask the user to rename one of them.",
+                    )
+                part = twins[0] if twins else part
+            stored /= part
+        return stored
+
     def name(self, real: Path) -> str:
         """The path as the model sees it."""
-        return os.fsencode(real.relative_to(self.folder).as_posix()).decode(errors="replace")
+        return shown(real.relative_to(self.folder).as_posix())
 
     def _suggest_path(self, path: str) -> str:
-        files = [self.name(file) for file in itertools.islice(walk(self.folder), 2000)]
+        files: list[str] = []
+        with contextlib.suppress(OSError, ToolError):
+            files += map(shown, itertools.islice(Walk(self.folder, self.folder), 2000))
         base = Path(path).name.casefold()
         close = [file for file in files if Path(file).name.casefold() == base]
         close = close or difflib.get_close_matches(path, files, cutoff=0.8)
@@ -75,11 +100,24 @@ class Root:
         return "Look for it with list_files or find_files."
 
 
-def walk(top: Path) -> Iterator[Path]:
-    """Each file under a folder, in a stable order. Links to folders are not entered."""
-    for folder, folders, files in os.walk(top):
-        folders[:] = sorted(set(folders) - _SKIPPED)
-        yield from (Path(folder, file) for file in sorted(files))
+def shown(path: str) -> str:
+    """A path with U+FFFD for each byte that is not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _appearance(name: str) -> str:
+    return unicodedata.normalize("NFC", shown(name))
+
+
+def page_of(items: list[_T], offset: int, total: int) -> tuple[list[_T], int | None]:
+    """As many of the items as fit, and the offset of the next one."""
+    room = PAGE_CHARACTERS
+    for count, item in enumerate(items):
+        room -= len(repr(item))
+        if room < 0 and count:
+            return items[:count], offset + count
+    end = offset + len(items)
+    return items, end if end < total else None
 
 
 def require_regular(mode: int, path: str) -> None:
@@ -92,7 +130,7 @@ def require_regular(mode: int, path: str) -> None:
         )
 
 
-def read_bytes(real: Path, path: str, limit: int = MAX_BYTES) -> bytes:
+def check_file(real: Path, path: str, limit: int) -> None:
     status = real.lstat()
     # Checked first, since opening a pipe waits for a writer.
     require_regular(status.st_mode, path)
@@ -102,35 +140,8 @@ def read_bytes(real: Path, path: str, limit: int = MAX_BYTES) -> bytes:
             code="file_too_large",
             suggestion="Ask the user for a smaller file, or a part of this one.",
         )
+
+
+def read_bytes(real: Path, path: str, limit: int = MAX_BYTES) -> bytes:
+    check_file(real, path, limit)
     return real.read_bytes()
-
-
-def read_text(real: Path, path: str) -> tuple[str, str]:
-    """A UTF-8 file's BOM, if it has one, and the text after it."""
-    data = read_bytes(real, path)
-    if data.startswith(_UTF16_AND_UTF32_BOMS):
-        cause = "it starts with the byte-order mark of UTF-16 or UTF-32"
-    elif b"\0" in data:
-        cause = "it has NUL bytes, so it is binary or UTF-16"
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            cause = f"line {line} has the byte 0x{data[error.start]:02X}"
-        else:
-            return ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
-    raise ToolError(
-        f"{path!r} is not UTF-8 text: {cause}.",
-        code="not_utf8",
-        suggestion="If it is text, ask the user to save it as UTF-8.",
-    )
-
-
-def with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def split_lines(text: str) -> list[str]:
-    # `splitlines` also breaks at form feeds and U+2028, and so miscounts lines.
-    return with_lf(text).removesuffix("\n").split("\n") if text else []

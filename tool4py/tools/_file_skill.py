@@ -5,7 +5,9 @@ from typing import Any
 
 from tool4py import Skill, Tool
 
-from ._file_reading import FindFiles, ListFiles, ReadFile, SearchFiles
+from ._file_listing import FindFiles, ListFiles
+from ._file_reading import ReadFile
+from ._file_search import SearchFiles
 from ._file_writing import DeleteFile, EditFile, MoveFile, WriteFile
 
 _READING = """\
@@ -19,7 +21,11 @@ Neither a change nor a deletion can be undone."""
 
 
 def file_skill(
-    root: str | os.PathLike[str], *, read_only: bool = False, requires_approval: bool = False
+    root: str | os.PathLike[str],
+    *,
+    read_only: bool = False,
+    requires_approval: bool = False,
+    gitignore: bool = False,
 ) -> Skill:
     """Make a skill that works with the files in one folder.
 
@@ -27,6 +33,8 @@ def file_skill(
         root: The folder that the tools are confined to.
         read_only: Whether to include only the tools that read.
         requires_approval: Whether each call that would change something waits for approval.
+        gitignore: Whether finding and searching leave out what ``.gitignore`` files exclude. If
+            not, those files come last.
 
     Returns:
         The skill ``files``: the file tools and a guide.
@@ -37,11 +45,16 @@ def file_skill(
     Example:
         >>> from tool4py import Toolkit
         >>> from tool4py.tools import file_skill
-        >>> toolkit = Toolkit([file_skill(".", read_only=True)])
+        >>> toolkit = Toolkit([file_skill(".", read_only=True, gitignore=True)])
         >>> [tool.name for tool in toolkit.tools()]
         ['read_file', 'list_files', 'find_files', 'search_files']
     """
-    reading: list[Tool[Any]] = [ReadFile(root), ListFiles(root), FindFiles(root), SearchFiles(root)]
+    reading: list[Tool[Any]] = [
+        ReadFile(root),
+        ListFiles(root),
+        FindFiles(root, gitignore=gitignore),
+        SearchFiles(root, gitignore=gitignore),
+    ]
     if read_only:
         return Skill("files", "Read and search the files in a folder.", reading, _READING)
     writing: list[Tool[Any]] = [WriteFile(root), EditFile(root), MoveFile(root), DeleteFile(root)]

@@ -2,22 +2,29 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import secrets
 import stat
 import threading
 from pathlib import Path
+from unicodedata import normalize
 
 import attrs
 
 from tool4py import Tool, ToolError, ToolParam, param
 
-from ._file_root import Root, read_text, require_regular, with_lf
+from ._file_nearest import nearest_passage
+from ._file_root import Root, require_regular
+from ._file_text import LINE_ENDS, Encoding, Newline, read_text, with_lf
 
 # Two edits of one file would otherwise both start from the old text, and one would be lost.
 _WRITE_LOCK = threading.Lock()
 _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+# What a shell or Windows would have replaced, at the start of a path.
+_UNEXPANDED = re.compile(r"~[\w.-]*|\$[A-Z_]+|\$\{\w+\}|\$env:\w+|%\w+%|[A-Za-z]:")
 
 
 def _make_folders(real: Path) -> None:
@@ -67,9 +74,32 @@ def _refuse_folder_name(path: str) -> None:
         )
 
 
+def _refuse_mistaken_name(root: Root, real: Path, path: str) -> None:
+    """Refuse to create a name that is surely not what was meant. One that exists may be used."""
+    for new in (real, *real.parents):
+        if os.path.lexists(new):
+            return
+        is_first_folder = new != real and new.parent == root.folder
+        if _CONTROL.search(new.name):
+            cause = "a name cannot hold a line break or another control character"
+        elif "\\" in new.name:
+            cause = "folders are separated by /, not by a backslash"
+        elif new.name == "~" or (is_first_folder and _UNEXPANDED.fullmatch(new.name)):
+            cause = f"{new.name!r} is not expanded, and would become a name inside the root folder"
+        else:
+            continue
+        raise ToolError(
+            f"Cannot create {path!r}: {cause}.",
+            code="invalid_path",
+            suggestion="Give a path relative to the root, such as 'notes/todo.txt'.",
+        )
+
+
 class WriteFileParam(ToolParam):
     path: str = param("The file, relative to the root folder")
-    content: str = param("The whole text of the file, saved as UTF-8 exactly as given")
+    content: str = param("The whole text of the file")
+    newline: Newline | None = param("Line ends to save. Default: as in content", default=None)
+    encoding: str | None = param("Default: UTF-8", default=None)
 
 
 @attrs.frozen
@@ -82,7 +112,8 @@ class WrittenFile:
 class WriteFile(Tool[WriteFileParam]):
     """Create a text file, with any folders it needs, or replace all that a file holds.
 
-    To change only part of an existing file, use edit_file.
+    To keep a file's format, pass the newline and encoding that read_file gave. To change only part
+    of a file, use edit_file.
     """
 
     idempotent = True
@@ -101,8 +132,12 @@ class WriteFile(Tool[WriteFileParam]):
 
     def execute(self, params: WriteFileParam) -> WrittenFile:
         _refuse_folder_name(params.path)
-        data = params.content.encode()
+        text = params.content
+        if params.newline in LINE_ENDS:
+            text = with_lf(text).replace("\n", LINE_ENDS[params.newline])
+        data = Encoding.named(params.encoding).encode(text)
         with _WRITE_LOCK, self._root.at(params.path) as real:
+            _refuse_mistaken_name(self._root, real, params.path)
             return WrittenFile(
                 self._root.name(real), len(data), _write_atomically(real, params.path, data)
             )
@@ -113,6 +148,7 @@ class EditFileParam(ToolParam):
     old_text: str = param("The exact passage to replace, with its indentation", min_length=1)
     new_text: str = param("What takes its place; empty to remove it")
     replace_all: bool = param("Change every occurrence, rather than a unique one", default=False)
+    encoding: str | None = param("If not UTF-8 and there is no BOM: 'cp1252'", default=None)
 
 
 @attrs.frozen
@@ -132,6 +168,21 @@ def _keep_line_ends(new: str, old: str, usual: str) -> str:
         # A lone CR and then an LF would read as one line end.
         text += line + ("\r" if not line and end == "\n" and text.endswith("\r") else end)
     return text + last
+
+
+def _no_match(text: str, params: EditFileParam) -> ToolError:
+    message = f"old_text is not in {params.path!r}."
+    suggestion = "Read the file again, and copy the passage with its exact spaces."
+    if nearest := nearest_passage(with_lf(text), with_lf(params.old_text)):
+        # JSON shows tabs and spaces at the ends. Its escapes show what only looks the same, such
+        # as a no-break space or a decomposed accent.
+        looks_same = normalize("NFKC", with_lf(params.old_text).strip()) in normalize(
+            "NFKC", nearest[1]
+        )
+        passage = json.dumps(nearest[1], ensure_ascii=looks_same)
+        message += f" The nearest passage starts on line {nearest[0]}: {passage}"
+        suggestion = "If that is the place, copy it exactly. If not, read the file again."
+    return ToolError(message, code="no_match", suggestion=suggestion)
 
 
 class EditFile(Tool[EditFileParam]):
@@ -156,14 +207,10 @@ class EditFile(Tool[EditFileParam]):
     def execute(self, params: EditFileParam) -> EditedFile:
         passage = re.compile(_LINE_END.join(map(re.escape, with_lf(params.old_text).split("\n"))))
         with _WRITE_LOCK, self._root.at(params.path) as real:
-            bom, text = read_text(real, params.path)
+            text, encoding = read_text(real, params.path, Encoding.named(params.encoding))
             first = passage.search(text)
             if not first:
-                raise ToolError(
-                    f"old_text is not in {params.path!r}.",
-                    code="no_match",
-                    suggestion="Read the file again, and copy the passage with its exact spaces.",
-                )
+                raise _no_match(text, params)
             line = with_lf(text[: first.start()]).count("\n") + 1
             if not params.replace_all and (second := passage.search(text, first.start() + 1)):
                 other = with_lf(text[: second.start()]).count("\n") + 1
@@ -178,7 +225,7 @@ class EditFile(Tool[EditFileParam]):
             text, count = passage.subn(
                 lambda old: _keep_line_ends(params.new_text, old[0], usual), text
             )
-            _write_atomically(real, params.path, (bom + text).encode())
+            _write_atomically(real, params.path, encoding.encode(text))
         return EditedFile(self._root.name(real), count, line)
 
 
@@ -224,6 +271,10 @@ class MoveFile(Tool[MoveFileParam]):
             if not stat.S_ISDIR(source.lstat().st_mode):
                 _refuse_folder_name(params.destination)
             with self._root.at(params.destination, follow=False) as destination:
+                if destination == source and Path(params.destination).name not in ("", ".."):
+                    # This may be a rename to another spelling of the same accents.
+                    destination = source.with_name(Path(params.destination).name)
+                _refuse_mistaken_name(self._root, destination, params.destination)
                 if os.path.lexists(destination):
                     raise ToolError(
                         f"{params.destination!r} already exists.",
