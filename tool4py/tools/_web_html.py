@@ -19,6 +19,7 @@ _MAIN = "main, [role=main]"
 _MENUS = "nav, [role=navigation]"
 # React sends what loads slowly in these, and a script then moves it into the page.
 _STREAMED = 'div[hidden][id^="S:"]'
+_LONGEST_SELECTOR = 300
 _SELF_CLOSED = re.compile(rb"<(?!br\b)([a-z][a-z0-9]*+)(\s[^<>]*)?/>")
 
 
@@ -45,7 +46,7 @@ def read_html(
     styles = PageStyles(root, budget)
     parts = _select(root, selector, styles, notes, budget) if selector else [root]
     hidden_chars, longest = styles.hidden_text(parts)
-    way_to_hidden = longest.css_path() if longest is not None else None
+    way_to_hidden = longest.css_path() if longest is not None else ""
     styles.apply()
     if not selector:
         parts = _main_content(root, streamed, notes, budget)
@@ -53,8 +54,8 @@ def read_html(
 
     if hidden_chars:
         notes.append(f"Hidden text is left out: {hidden_chars} characters.")
-        if hidden_chars > len(text) and way_to_hidden:
-            notes.append(f"The selector {way_to_hidden!r:.300} reads the longest part of it.")
+        if hidden_chars > len(text) and len(way_to_hidden) < _LONGEST_SELECTOR:
+            notes.append(f'The selector "{way_to_hidden}" reads the longest part of it.')
     if not text:
         notes.append(
             "What the selector matches has no text."
