@@ -3,7 +3,23 @@
 import importlib
 from typing import Any
 
-# As in setup.cfg. The name tool4py is not ours on any index, so advice names these instead.
+# As in setup.cfg. The name tool4py is not ours on any index, so advice and bundles name these.
+CORE = [
+    "anyio>=4.11",
+    "attrs>=25.4",
+    "cattrs>=26.2",
+    "docstring-parser>=0.16",
+    "jiter>=0.10",
+    "jsonschema>=4.23",
+    "orjson>=3.10",
+    "pathspec>=0.12",
+    "PyYAML>=6.0.1",
+    "referencing>=0.35",
+    "regex>=2025.7.34",
+    "sniffio>=1.3",
+    "trio>=0.32",
+    "tzdata>=2024.1; sys_platform == 'win32'",
+]
 EXTRAS = {
     "anthropic": ["anthropic>=2.25", "httpx2>=2.18"],
     "database": ["psycopg[binary]>=3.2.1", "sqlalchemy>=2"],

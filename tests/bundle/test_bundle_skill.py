@@ -79,7 +79,7 @@ def test_the_sample_runs_without_its_source(tmp_path, root, run):
     bundle = tmp_path / "out-a/shipping"
     before = contents(bundle)
     assert contents(tmp_path / "out-a") == contents(tmp_path / "out-b")
-    assert len(zipfile.ZipFile(f"{bundle}.zip").namelist()) == len(before) == 8
+    assert len(zipfile.ZipFile(f"{bundle}.zip").namelist()) == len(before) == 10
     assert skills_ref.validate(bundle) == []
 
     call, parcel = bundle / "scripts/call.py", '{"zone": "europe", "kilograms": "1.5"}'
@@ -253,7 +253,7 @@ def test_only_an_unchanged_bundle_is_replaced(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     manifest = bundle_skill(Skill("s", "S."), tmp_path) / "scripts/tools.json"
-    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 2'))
+    manifest.write_text(manifest.read_text().replace('"version": 2', '"version": 3'))
     with pytest.raises(SkillError, match="upgrade tool4py"):
         load_skill(tmp_path / "s", trust=True)
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tool4py import Toolkit, load_skill
+from tool4py._extras import CORE
 
 LIBRARY = """
 def orders(shop: str, limit: int = 1) -> str:
@@ -78,7 +79,7 @@ def test_a_bundle_carries_a_models_module_and_depends_on_pydantic(bundle, tmp_pa
     library = "import pydantic\nclass Order(pydantic.BaseModel):\n    id: int\n"
     assert bundle("@tool\ndef last() -> Order: return Order(id=1)", "last", library) == ""
     manifest = json.loads((tmp_path / "out/shop/scripts/tools.json").read_text())
-    assert [each.partition(">")[0] for each in manifest["dependencies"]] == ["tool4py", "pydantic"]
+    assert [r.partition(">")[0] for r in manifest["dependencies"] if r not in CORE] == ["pydantic"]
     toolkit = Toolkit([load_skill(tmp_path / "out/shop", trust=True)])
     assert toolkit.sync.call("last", {}).data == {"id": 1}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import attrs
 
 from .._errors import SkillError
-from .._skills.manifest import MANIFEST, is_bundle_zip, read_manifest
+from .._skills.manifest import MANIFEST, MAX_BYTES, MAX_FILES, is_bundle_zip, read_manifest
 
 
 @attrs.frozen
@@ -42,16 +42,15 @@ class Bundle:
             raise SkillError(
                 f"{path} exists and is not a bundle; move it, or choose another folder"
             )
+        if len(self.files) > MAX_FILES or sum(map(len, self.files.values())) > MAX_BYTES:
+            raise SkillError(
+                f"{path} would hold over {MAX_FILES:,} files or {MAX_BYTES // 2**20} MiB, which "
+                "load_skill refuses; write a folder instead"
+            )
         try:
             parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
-                # Stored and not deflated, because builds of zlib differ in their output.
-                with zipfile.ZipFile(Path(scratch, "new"), "w") as archive:
-                    for name, data in sorted(self.files.items()):
-                        info = zipfile.ZipInfo(f"{self.name}/{name}")
-                        info.create_system = 3  # Unix, so that the mode is read.
-                        info.external_attr = (stat.S_IFREG | self._mode(name)) << 16
-                        archive.writestr(info, data)
+                self._write_archive(Path(scratch, "new"))
                 Path(scratch, "new").replace(path)
         except OSError as error:
             raise SkillError(f"{path} cannot be written: {error.strerror}") from error
@@ -62,6 +61,15 @@ class Bundle:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
             (folder / name).chmod(self._mode(name))
+
+    def _write_archive(self, file: Path) -> None:
+        # Stored and not deflated, because builds of zlib differ in their output.
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, data in sorted(self.files.items()):
+                info = zipfile.ZipInfo(f"{self.name}/{name}")
+                info.create_system = 3  # Unix, so that the mode is read.
+                info.external_attr = (stat.S_IFREG | self._mode(name)) << 16
+                archive.writestr(info, data)
 
     def _mode(self, name: str) -> int:
         return 0o755 if name in self.executable else 0o644

@@ -1,10 +1,8 @@
 """Which of the files beside a skill go into its bundle."""
 
-import ast
 import fnmatch
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +10,8 @@ from types import ModuleType
 from .._errors import SkillError
 from .._skills.manifest import (
     MANIFEST,
+    REQUIREMENTS,
+    RUNTIME,
     SCRIPT,
     SOURCE,
     is_bundle_folder,
@@ -24,6 +24,7 @@ from .._toolkit.toolkit import Toolkit
 from .sources import Sources
 
 _IGNORED = ("__pycache__", "node_modules", "*.egg-info", "*.py[co]", "*~", "*.swp", "thumbs.db")
+GENERATED = (MANIFEST, SCRIPT, RUNTIME, REQUIREMENTS)
 
 
 def folder_files(skill: Skill, sources: Sources) -> dict[str, Path]:
@@ -39,9 +40,9 @@ def folder_files(skill: Skill, sources: Sources) -> dict[str, Path]:
     source = {path.resolve() for path in sources.origins.values()}
     roots = [root.resolve() for root in sources.roots]
     copied = {}
-    for path in _files_of(skill.folder):
+    for path in files_of(skill.folder):
         name = path.relative_to(skill.folder).as_posix()
-        if name.lower() == "skill.md" or (manifest and name in (MANIFEST, SCRIPT)):
+        if name.lower() == "skill.md" or (manifest and name in GENERATED):
             continue
         if path not in source or name.startswith("scripts/"):
             copied[name] = path
@@ -77,7 +78,7 @@ def _is_ignored(name: str) -> bool:
     return is_private(name) or any(fnmatch.fnmatchcase(name.lower(), each) for each in _IGNORED)
 
 
-def _files_of(folder: Path) -> Iterator[Path]:
+def files_of(folder: Path) -> Iterator[Path]:
     """The files, except ignored ones, virtual environments, bundles and links that lead out."""
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if _is_included(Path(parent, name))]
@@ -93,29 +94,3 @@ def _is_included(folder: Path) -> bool:
     if _is_ignored(folder.name) or (folder / "pyvenv.cfg").exists():
         return False
     return not is_bundle_folder(folder)
-
-
-def warn_of_data_files(sources: Sources, copied: Mapping[str, Path]) -> None:
-    """Warn if a module names a file beside it that is not in the bundle."""
-    bundled = {path.resolve() for path in (*copied.values(), *sources.origins.values())}
-    for key, data in sources.files.items():
-        if b"__file__" not in data:
-            continue
-        origin = sources.origins[key]
-        for node in ast.walk(ast.parse(data)):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                files = _files_named(node.value, origin.parent)
-                if any(f.suffix != ".py" and f.resolve() not in bundled for f in files):
-                    warnings.warn(
-                        f"{origin} names {node.value}, which is not in the bundle; "
-                        "if a tool reads it, move it into the skill's folder",
-                        stacklevel=2,
-                    )
-
-
-def _files_named(text: str, folder: Path) -> Iterator[Path]:
-    path = folder / text
-    if os.path.isfile(path):
-        yield path
-    elif text.isidentifier() and os.path.isdir(path):
-        yield from _files_of(path.resolve())

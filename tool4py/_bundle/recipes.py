@@ -4,15 +4,21 @@ A recipe holds names, and never an instance's state, where a key could be. The s
 running the source again.
 """
 
+import importlib
 import inspect
+import operator
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from itertools import chain
+from types import ModuleType
 from typing import Any
 
 import attrs
 
-from .._errors import SkillError
+from .._errors import DefinitionError, SkillError
+from .._skills.bundled_tools import public_name
 from .._skills.manifest import Recipe, RecipeKind, Step
 from .._tool.callables import Callee
 from .._tool.kinds import kind_of
@@ -48,18 +54,62 @@ class _AccessPath:
 _Candidate = tuple[RecipeKind, _AccessPath]
 
 
-def recipe_for(tool: Tool[Any], sources: Sources) -> Recipe:
+@attrs.frozen
+class Target:
+    """The ``module:attr`` that the user named. The attribute may be dotted, or empty."""
+
+    module: ModuleType
+    attribute: str
+
+    @classmethod
+    def named(cls, name: str) -> "Target":
+        """Import ``module:attr``. An error inside the module is left as it is."""
+        if not re.fullmatch(r"\w[\w.]*:\w[\w.]*", name):
+            raise DefinitionError(f"bundle_skill takes a Skill or 'module:attr', and not {name!r}")
+        module, _, attribute = name.partition(":")
+        try:
+            target = cls(importlib.import_module(module), attribute)
+        except ModuleNotFoundError as error:
+            if not f"{module}.".startswith(f"{error.name}."):
+                raise
+            raise DefinitionError(f"there is no module {module!r} on sys.path") from None
+        try:
+            target.value()
+        except AttributeError:
+            raise DefinitionError(f"{module} has no {attribute!r}") from None
+        return target
+
+    def value(self) -> object:
+        return operator.attrgetter(self.attribute)(self.module) if self.attribute else None
+
+
+def recipe_for(tool: Tool[Any], sources: Sources, target: Target | None) -> Recipe:
     """Find a path to the tool, and add the module that it starts from to `sources`."""
     tool_kind = kind_of(tool)
     if tool_kind.source is None:
         return Recipe("schema", parameters=tool_kind.raw_schema)
-    candidate = next(_candidates(tool), None)
+    candidate = next(chain(_from_target(tool, target), _candidates(tool, sources)), None)
     if candidate is None:
         raise _unreachable(tool)
     kind, path = candidate
     module, bundled = sources.add(path.namespace)
+    if not bundled and module.startswith("tool4py."):
+        module = public_name(module)
+        sources.runtime.add([*module.split("."), path.steps[0][1]])
     parameters = tool_kind.raw_schema if kind == "schema" else None
     return Recipe(kind, module, bundled, path.steps, parameters)
+
+
+def _from_target(tool: Tool[Any], target: Target | None) -> Iterator[_Candidate]:
+    """The paths from the module that was named, whose top level may also set things up."""
+    if target is None or not _has_file(namespace := vars(target.module)):
+        return
+    yield from _by_name(tool, [namespace])
+    if isinstance(skill := target.value(), Skill):
+        steps: list[Step] = [("attribute", n) for n in (*target.attribute.split("."), "tools")]
+        for at, each in enumerate(skill.tools):
+            if each is tool:
+                yield "tool", _AccessPath(namespace, [*steps, ("item", at)])
 
 
 def decorated_function(value: object) -> Callable[..., Any] | None:
@@ -81,7 +131,7 @@ def _unreachable(tool: Tool[Any]) -> SkillError:
     return SkillError(f"the tool {tool.name!r} cannot be bundled: {reason}; {TOP_LEVEL_ADVICE}")
 
 
-def _candidates(tool: Tool[Any]) -> Iterator[_Candidate]:
+def _candidates(tool: Tool[Any], sources: Sources) -> Iterator[_Candidate]:
     """The paths to a tool, first those that need the least source."""
     namespace = _globals_of(kind_of(tool).source)
     if _has_file(namespace):
@@ -89,7 +139,7 @@ def _candidates(tool: Tool[Any]) -> Iterator[_Candidate]:
     stateless = _is_stateless(_state_holder(tool))
     if stateless:
         yield from _by_construction(tool)
-    yield from _by_name(tool, _local_namespaces())
+    yield from _by_name(tool, _own_namespaces(sources))
     if not stateless:
         yield from _by_construction(tool)
 
@@ -187,12 +237,19 @@ def _constructor_calls(instance: object) -> Iterator[_AccessPath]:
             yield path.then(("call", None))
 
 
-def _local_namespaces() -> list[Namespace]:
+def _own_namespaces(sources: Sources) -> list[Namespace]:
     """The user's own modules. Those still running come last, as they tend to import more."""
     running = [frame.f_globals for frame, _ in traceback.walk_stack(inspect.currentframe())]
     loaded = [vars(m) for _, m in sorted(sys.modules.copy().items()) if inspect.ismodule(m)]
     idle = [each for each in loaded if not any(each is other for other in running)]
-    return [each for each in idle + running if _has_file(each) and is_local(each["__file__"])]
+    return [each for each in idle + running if _has_file(each) and _is_own(each, sources)]
+
+
+def _is_own(namespace: Namespace, sources: Sources) -> bool:
+    if is_local(namespace["__file__"]):
+        return True
+    has_tools = any(issubclass(type(v), Tool | Skill | Toolkit) for v in list(namespace.values()))
+    return has_tools and sources.is_copied(namespace["__name__"], namespace["__file__"])
 
 
 def _search(namespaces: list[Namespace], wanted: Callable[[object], bool]) -> Iterator[_AccessPath]:

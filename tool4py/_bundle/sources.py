@@ -1,4 +1,4 @@
-"""The source that some modules need: local files to copy, and distributions to install."""
+"""The source that some modules need: files to copy, and distributions to install."""
 
 import ast
 import contextlib
@@ -8,19 +8,26 @@ import re
 import sys
 import sysconfig
 import warnings
-from collections.abc import Iterator
-from importlib.metadata import Distribution, distribution, packages_distributions
+from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from typing import Any
 
 from .._errors import SkillError
 from .._skills.importer import PACKAGE
+from .distributions import Installed, name_of, requirements_of
 from .importable import importable_part
+from .runtime import Runtime
+from .syntax import calls, imports, names_in, text_of
 
 Namespace = dict[str, Any]
 
 _NOT_LOCAL = (Path(__file__).resolve().parents[1], Path(sysconfig.get_path("stdlib")).resolve())
 _PROVIDED = sys.stdlib_module_names | {"tool4py", "__main__"}
+_NEVER_IMPORTED = {"tests", "test", "conftest", "setup", "__main__"}
+RESOURCE_READERS = (
+    *("files", "open_binary", "open_text", "read_binary", "read_text", "path", "contents"),
+    *("get_data", "PackageLoader", "resource_filename", "resource_stream", "resource_string"),
+)
 
 
 @functools.cache
@@ -31,30 +38,62 @@ def is_local(file: str | Path) -> bool:
     return not installed and not any(map(path.is_relative_to, _NOT_LOCAL))
 
 
+def reads_resources(tree: ast.AST) -> bool:
+    """Whether a module uses a library that reads a package's files by the package's name."""
+    modules = [".".join(each.parts) for each in imports(tree)]
+    libraries = ("importlib.resources", "importlib_resources", "pkg_resources")
+    by_import = any(module.startswith(libraries) for module in modules)
+    return by_import or bool(names_in(tree) & {"get_data", "PackageLoader"})
+
+
 class Sources:
-    """The files of one bundle.
+    """The modules of one bundle.
 
     Attributes:
         files: Their content, by their path below the root that they are imported from.
+        trees: Their syntax trees, by the same paths.
         origins: Where each came from.
         roots: The folders that they are imported from.
         imported: The top-level names that they import.
+        metadata: The name and version of each copied distribution, as files beside the modules.
+        runtime: The parts of tool4py that they use.
     """
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
+        self.trees: dict[str, ast.Module] = {}
         self.origins: dict[str, Path] = {}
         self.roots: list[Path] = []
         self.imported: set[str] = set()
-        self.dependencies: set[str] = set()
+        self.metadata: dict[str, bytes] = {}
+        self.runtime = Runtime()
+        self.installed = Installed()
+        self._dependencies: set[str] = set()
+        self._packages: set[tuple[Path, str]] = set()
+
+    @property
+    def dependencies(self) -> set[str]:
+        """The third-party requirements, with those of tool4py."""
+        return self._dependencies | self.runtime.requirements()
+
+    def root_of(self, key: str) -> Path:
+        return self.origins[key].parents[key.count("/")]
+
+    def is_copied(self, module: str, file: str | Path) -> bool:
+        """Whether a module would go into the bundle, and not be left to an installer."""
+        if is_local(file):
+            return True
+        parts = module.split(".")
+        is_installed = parts[0] not in _PROVIDED and "-packages" in str(file)
+        return is_installed and all(map(self.installed.is_private, self.installed.providers(parts)))
 
     def add(self, namespace: Namespace) -> tuple[str, bool]:
         """Add a module and what it imports. Returns its name, and whether it was copied."""
-        file = Path(namespace["__file__"]).absolute()
-        if not is_local(file):
-            if namespace["__name__"].partition(".")[0] not in _PROVIDED:
-                self._depend_on(namespace["__name__"])
-            return namespace["__name__"], False
+        file, name = Path(namespace["__file__"]).absolute(), namespace["__name__"]
+        if name != "__main__" and not self.is_copied(name, file):
+            if name.partition(".")[0] not in _PROVIDED:
+                self._depend_on(name.split("."))
+            return name, False
         package = re.sub(rf"^{PACKAGE}\d+\.?", "", namespace.get("__package__") or "")
         parts = package.split(".") if package else []
         root = file.parents[len(parts)]
@@ -71,8 +110,13 @@ class Sources:
             base = root.joinpath(*parts[:depth])
             if file := _module_file(base):
                 self._copy(parts[:depth], file, root)
-            elif any(base.parent.glob(f"{base.name}.*so")) or base.with_suffix(".pyd").exists():
-                raise SkillError(f"{base} is compiled, so it cannot be copied; install it instead")
+            elif any(base.parent.glob(f"{base.name}.*so")) or any(
+                base.parent.glob(f"{base.name}.*pyd")
+            ):
+                raise SkillError(
+                    f"{base} is compiled, so it cannot be copied; put it in a distribution that "
+                    "does not use tool4py, and install that from an index"
+                )
 
     def _copy(self, parts: list[str], file: Path, root: Path) -> None:
         is_package = file.stem == "__init__" and file.parent != root
@@ -87,31 +131,71 @@ class Sources:
             text = importable_part(file)
         except (OSError, SyntaxError, UnicodeError) as error:
             raise SkillError(f"{file} cannot be read: {error}") from None
-        self.origins[key], self.files[key] = file, text
+        package, tree = parts if is_package else parts[:-1], ast.parse(text)
+        self.origins[key], self.files[key], self.trees[key] = file, text, tree
         if root not in self.roots:
             self.roots.append(root)
-        package, tree = parts if is_package else parts[:-1], ast.parse(text)
+        if package or not is_local(file):
+            self._add_distribution_of(parts, root)
         # pydantic imports this only when a model needs it, and does not require it.
-        if _uses_email_types(tree) and "email_validator" in self._owners:
-            self._depend_on("email_validator")
-        for level, names, optional in _imports(tree):
+        if _uses_email_types(tree):
+            self._depend_on(["email_validator"])
+        self.runtime.add_source(tree)
+        for level, names, optional in imports(tree):
             if level:
                 self._copy_with_parents(package[: len(package) - level + 1] + names, root)
             else:
                 self._add_import(names, root, file, optional)
+        self._add_named_modules(tree, package, root, file)
+
+    def _add_named_modules(self, tree: ast.AST, package: list[str], root: Path, file: Path) -> None:
+        """Follow the modules that are named in text, and not in an import statement."""
+        for call in calls(tree, "import_module", "__import__"):
+            name = text_of(call.args[0]) if call.args else None
+            if name and not name.startswith("."):
+                self._add_import(name.split("."), root, file, optional=True)
+            elif not self._copy_candidates(call, package, root):
+                warnings.warn(
+                    f"{file}:{call.lineno} imports a module by a computed name, which cannot be "
+                    "followed; add an import statement for each module that it may need",
+                    stacklevel=2,
+                )
+        if package and any(calls(tree, "iter_modules", "walk_packages")):
+            self._copy_package(package[:1], root)
+        for call in calls(tree, *RESOURCE_READERS) if reads_resources(tree) else ():
+            name = (text_of(call.args[0]) if call.args else None) or ""
+            if re.fullmatch(r"\w+(\.\w+)*", name):
+                self._add_import(name.split("."), root, file, optional=True)
+
+    def _copy_candidates(self, call: ast.Call, package: list[str], root: Path) -> bool:
+        """Copy the package that a computed import takes its module from, if that is known."""
+        literals = filter(None, map(text_of, ast.walk(call)))
+        prefixes = [text.split(".")[:-1] for text in literals if re.match(r"\w+\.", text)]
+        named = [parts for parts in prefixes if root.joinpath(*parts).is_dir()]
+        packages = named or ([package[:1]] if package else [])
+        for parts in packages:
+            self._copy_package(parts, root)
+        return bool(packages)
+
+    def _copy_package(self, package: list[str], root: Path) -> None:
+        for file in sorted(root.joinpath(*package).rglob("*.py")):
+            parts = file.relative_to(root).with_suffix("").parts
+            if all(map(str.isidentifier, parts)) and not _NEVER_IMPORTED & set(parts):
+                self._copy_with_parents([part for part in parts if part != "__init__"], root)
 
     def _add_import(self, parts: list[str], root: Path, importer: Path, optional: bool) -> None:
-        top = parts[0]
+        top, name = parts[0], ".".join(parts)
         self.imported.add(top)
         if top in _PROVIDED:
             return
         roots = [root] if _module_file(root / top) else _import_roots(top)
         if not roots and (root / top).is_dir():
             roots = [root]
-        for path in filter(is_local, [each / top for each in roots]):
-            self._copy_with_parents(parts, path.parent)
-        if roots and not all(is_local(each / top) for each in roots):
-            self._depend_on(".".join(parts))
+        copied = [each for each in roots if self.is_copied(name, each / top)]
+        for each in copied:
+            self._copy_with_parents(parts, each)
+        if copied != roots and not any(_has_module(each, parts) for each in copied):
+            self._depend_on(parts)
         if not roots and not optional:
             warnings.warn(
                 f"{importer} imports {top}, which is not installed, so the bundle cannot name it "
@@ -119,33 +203,36 @@ class Sources:
                 stacklevel=2,
             )
 
-    def _depend_on(self, module: str) -> None:
-        parts = module.split(".")
-        owners = [distribution(n) for n in self._owners.get(parts[0], [])]
-        if not owners:
-            raise SkillError(f"no installed distribution provides {module}; install it with pip")
-        if len(owners) > 1:
-            owners = _providers(parts, owners)
-        self.dependencies |= {f"{d.name}>={d.version.partition('+')[0]}" for d in owners}
+    def _depend_on(self, parts: list[str]) -> None:
+        for each in self.installed.providers(parts):
+            if not self.installed.is_private(each):
+                self._dependencies.add(f"{each.name}>={each.version.partition('+')[0]}")
 
-    @functools.cached_property
-    def _owners(self) -> dict[str, list[str]]:
-        return dict(packages_distributions())
+    def _add_distribution_of(self, parts: list[str], root: Path) -> None:
+        """Keep a copied package's version, and its requirements, which it may never import."""
+        if (root, parts[0]) in self._packages:
+            return
+        self._packages.add((root, parts[0]))
+        owners = self.installed.owners_of_package(parts, root)
+        if root.parts[-2:] == ("scripts", "src"):  # It is being bundled again.
+            owners += distributions(path=[str(root)])
+        for owner in owners:
+            self._add_distribution(owner)
 
-
-def _providers(parts: list[str], owners: list[Distribution]) -> list[Distribution]:
-    """Of the distributions that share a namespace such as `google`, those with the module."""
-    for depth in range(len(parts), 1, -1):
-        stem = "/".join(parts[:depth])
-        starts = (f"{stem}/", f"{stem}.")
-        if found := [d for d in owners if any(str(f).startswith(starts) for f in d.files or ())]:
-            return found
-    return owners
+    def _add_distribution(self, owner: Distribution) -> None:
+        lines = ["Metadata-Version: 2.1", f"Name: {owner.name}", f"Version: {owner.version}"]
+        for requirement in sorted(requirements_of(owner)):
+            needed = self.installed.by_name.get(name_of(requirement))
+            if needed and "@" not in requirement and not self.installed.is_private(needed):
+                self._dependencies.add(requirement)
+                lines.append(f"Requires-Dist: {requirement}")
+        folder = f"{name_of(owner.name).replace('-', '_')}-{owner.version}.dist-info"
+        self.metadata[f"{folder}/METADATA"] = "".join(f"{line}\n" for line in lines).encode()
 
 
 def _uses_email_types(tree: ast.AST) -> bool:
     """Whether a module imports pydantic, and names one of its types for an email address."""
-    if not any(names[:1] == ["pydantic"] for _, names, _ in _imports(tree)):
+    if not any(names[:1] == ["pydantic"] for _, names, _ in imports(tree)):
         return False
     return re.search(r"\b(EmailStr|NameEmail)\b", ast.unparse(tree)) is not None
 
@@ -155,28 +242,14 @@ def _module_file(base: Path) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
+def _has_module(root: Path, parts: list[str]) -> bool:
+    return any(_module_file(root.joinpath(*parts[: depth + 1])) for depth in range(len(parts)))
+
+
 def _import_roots(top: str) -> list[Path]:
     """The folders that a top-level name is imported from. Nothing is run."""
     with contextlib.suppress(ImportError, ValueError):
         if spec := importlib.util.find_spec(top):
             found = spec.submodule_search_locations or [spec.origin or ""]
-            return [Path(each).absolute().parent for each in found if each]
+            return [Path(each).absolute().parent for each in found if Path(each).exists() and each]
     return []
-
-
-def _imports(node: ast.AST, optional: bool = False) -> Iterator[tuple[int, list[str], bool]]:
-    """Each import's level, its dotted name, and whether it is in a ``try``.
-
-    Imports inside functions are included.
-    """
-    if isinstance(node, ast.Import):
-        yield from ((0, alias.name.split("."), optional) for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        module = node.module.split(".") if node.module else []
-        for alias in node.names:
-            yield node.level, module if alias.name == "*" else [*module, alias.name], optional
-    children = list(ast.iter_child_nodes(node))
-    if isinstance(node, ast.If) and re.fullmatch(r"(\w+\.)?TYPE_CHECKING", ast.unparse(node.test)):
-        children = [*node.orelse]
-    for child in children:
-        yield from _imports(child, optional or isinstance(node, ast.Try))

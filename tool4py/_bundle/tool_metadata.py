@@ -17,20 +17,26 @@ from .._toolkit.progress import Emitter
 from .._toolkit.registry import Entry
 from .._toolkit.toolkit import Toolkit
 from .environment import read_presets, variable_name, variables_of
-from .recipes import recipe_for
+from .recipes import Target, recipe_for
 from .sources import Sources
 
 _ALWAYS_INJECTED = (Toolkit, ToolCall, Emitter)
 
 
 def metadata_of(
-    tool: Tool[Any], skill: str, entry: Entry | None, entries: Sequence[Entry], sources: Sources
+    tool: Tool[Any],
+    skill: str,
+    entry: Entry | None,
+    entries: Sequence[Entry],
+    sources: Sources,
+    target: Target | None,
 ) -> ToolMetadata:
     """A tool as the manifest has it. The source that it needs is added to `sources`.
 
     Args:
         entry: The tool's entry, if it is in a toolkit.
         entries: The entries of all the skill's tools there.
+        target: Where the user said that the skill is.
     """
     name = entry.definition.name if entry else tool.name
     variables = _variables(entry, skill, entries) if entry else variables_of(tool, skill)
@@ -52,7 +58,7 @@ def metadata_of(
         input_schema=definition.contract.schema,
         settings=settings,
         environment=variables,
-        recipe=recipe_for(tool, sources),
+        recipe=recipe_for(tool, sources, target),
     )
 
 

@@ -13,14 +13,21 @@ from .._toolkit.internals import entries_of, options_of
 from .._toolkit.registry import Entry
 from .._toolkit.toolkit import Toolkit
 from .commands import Echo, as_json
-from .targets import UsageError, as_skill, load_object, split_target
+from .targets import UsageError, as_skill, find_object, import_source, require_python, split_target
 
 
 def bundle(options: Namespace, echo: Echo) -> int:
     """Write a skill, with its tools, as an Agent Skill that runs anywhere."""
     from .._bundle.build import make_bundle
+    from .._bundle.recipes import Target
 
-    found = load_object(options.target)
+    require_python(options.target)
+    source, attribute = split_target(options.target)
+    module = import_source(source)
+    found = find_object(module, source, attribute)
+    names = (name for name, value in vars(module).items() if value is found)
+    # A toolkit's module often starts an application, so its tools are sought in their own.
+    target = None if isinstance(found, Toolkit) else Target(module, attribute or next(names, ""))
     settings: dict[str, object] = {}
     if isinstance(found, Toolkit):
         settings = _changed_options(found)
@@ -30,7 +37,7 @@ def bundle(options: Namespace, echo: Echo) -> int:
         skills = [(as_skill(found), [])]
     if options.backend:
         settings["backend"] = options.backend
-    bundles = [make_bundle(skill, entries, settings) for skill, entries in skills]
+    bundles = [make_bundle(skill, entries, settings, target) for skill, entries in skills]
     if not bundles:
         raise UsageError(f"{options.target} has no tools or skills to bundle")
     if len({each.name for each in bundles}) < len(bundles):

@@ -1,22 +1,22 @@
 """The command line of a bundle's ``scripts/call.py``."""
 
 import argparse
-import contextlib
 import functools
 import hashlib
-import os
 import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from .._bundle.default_store import store_for
 from .._bundle.environment import read_presets
 from .._errors import DefinitionError, SkillError, TicketError
 from .._skills.bundled_tools import load_tools
-from .._skills.manifest import MANIFEST, SOURCE, damaged_manifest, read_manifest
+from .._skills.manifest import MANIFEST, RUNTIME, SOURCE, Manifest, damaged_manifest, read_manifest
 from .._stdout import private_output
 from .._tool.results import Suspension
+from .._tool.tool import Tool
 from .._toolkit.internals import options_of
 from .._toolkit.toolkit import Toolkit
 from ..extend import find_tool
@@ -54,7 +54,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(folder: Path, options: Namespace, echo: Echo) -> int:
     about_tickets = options.pending or options.approve or options.deny or options.resume
-    toolkit, missing = _bundled_toolkit(folder, options.backend)
+    manifest = read_manifest(folder)
+    if manifest is None:
+        raise SkillError(f"{folder / MANIFEST} is missing; copy the whole bundle")
+    toolkit, missing = _bundled_toolkit(folder, manifest, options.backend)
     if bool(about_tickets) == bool(options.name):
         raise UsageError(f"give either NAME JSON or a ticket; the tools are {', '.join(missing)}")
     if options.pending:
@@ -79,45 +82,48 @@ def _run(folder: Path, options: Namespace, echo: Echo) -> int:
         result = toolkit.sync.call(name, read_json_argument(options.arguments or "{}", limit))
     print_result(result, options, echo)
     if result.suspension and not options.json:
-        echo(_next_step(result.suspension))
+        # Under `uv run`, plain `python` is another one, which lacks the dependencies.
+        echo(_next_step(result.suspension, "python" if manifest.version == 1 else sys.executable))
     return 0 if result.ok else 1
 
 
-def _next_step(waiting: Suspension) -> str:
-    script = f"python {shlex.quote(sys.argv[0])}"
+def _next_step(waiting: Suspension, python: str) -> str:
+    script = shlex.join([python, sys.argv[0]])
     step = f"Once the user agrees: {script} --approve {waiting.ticket}"
     if waiting.kind != "approval":
         step = f"To give its result: {script} --resume {waiting.ticket} TEXT"
     return f"{waiting.call.name} {as_json(waiting.data)}\nticket: {waiting.ticket}\n{step}"
 
 
-def _bundled_toolkit(folder: Path, backend: str | None) -> tuple[Toolkit, dict[str, list[str]]]:
+def _bundled_toolkit(
+    folder: Path, manifest: Manifest, backend: str | None
+) -> tuple[Toolkit, dict[str, list[str]]]:
     """The bundle's toolkit, and for each tool the variables that it still needs."""
-    manifest = read_manifest(folder)
-    if manifest is None:
-        raise SkillError(f"{folder / MANIFEST} is missing; copy the whole bundle")
     # A ticket is good only for this copy of this code, so what was approved is what runs.
     code = [folder / MANIFEST, *sorted((folder / SOURCE).rglob("*.py"))]
+    code += [folder / RUNTIME] * (manifest.version > 1)
     scope = hashlib.sha256(b"\0".join([bytes(folder), *map(Path.read_bytes, code)])).hexdigest()
     try:
         Toolkit(**manifest.options)
     except (TypeError, DefinitionError) as error:
         raise damaged_manifest(folder, f"its options are wrong: {error}") from None
     settings: dict[str, Any] = {**manifest.options, **({"backend": backend} if backend else {})}
-    toolkit = Toolkit(hooks=[PrintProgress()], store=_store(), scope=scope, **settings)
+    toolkit = Toolkit(hooks=[PrintProgress()], store=store_for(manifest), scope=scope, **settings)
     missing = {}
-    for tool, metadata in zip(load_tools(folder), manifest.tools, strict=True):
+    for tool, metadata in zip(_tools(folder, manifest), manifest.tools, strict=True):
         presets, missing[tool.name] = read_presets(tool, manifest.skill, metadata.environment)
         toolkit.add(tool, presets=presets)
     return toolkit, missing
 
 
-def _store() -> str:
-    """Where tickets are kept: outside the bundle, which may be read-only or be passed on."""
-    if chosen := os.environ.get("TOOL4PY_STORE"):
-        return chosen
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    folder = Path(state, "tool4py")
-    with contextlib.suppress(OSError):  # Only a call that waits needs it, and that one will say so.
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return str(folder / "bundles.db")
+def _tools(folder: Path, manifest: Manifest) -> list[Tool[Any]]:
+    try:
+        return load_tools(folder, isolated=manifest.version == 1)
+    except SkillError as error:
+        cause = error.__cause__
+        if isinstance(cause, KeyError) and (name := str(*cause.args[:1])) in manifest.variables:
+            raise UsageError(f"this skill needs {name} in the environment") from None
+        if isinstance(cause, ModuleNotFoundError) and manifest.version > 1:
+            # The script says how to install all that the bundle needs.
+            raise ModuleNotFoundError(f"No module named {cause.name!r}", name=cause.name) from None
+        raise

@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import os
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from pathlib import Path
@@ -12,7 +13,7 @@ from .._tool.decorator import FunctionTool
 from .._tool.tool import SchemaTool, Tool
 from .._toolkit.inspection import renamed
 from .._toolkit.internals import entries_of
-from .importer import mount
+from .importer import mount, put_on_path
 from .manifest import MANIFEST, SOURCE, Recipe, ToolMetadata, read_manifest
 
 REBUILDING = ContextVar("rebuilding", default=False)
@@ -26,8 +27,11 @@ _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def load_tools(folder: Path) -> list[Tool[Any]]:
+def load_tools(folder: Path, *, isolated: bool = True) -> list[Tool[Any]]:
     """Run a bundle's source, and return its tools. A folder that is not a bundle has none.
+
+    Args:
+        isolated: `False` in a process that is the bundle's alone, where modules keep their names.
 
     Raises:
         SkillError: The manifest cannot be read, or the source fails.
@@ -35,22 +39,31 @@ def load_tools(folder: Path) -> list[Tool[Any]]:
     manifest = read_manifest(folder)
     if manifest is None or not manifest.tools:
         return []
-    package = mount(folder.resolve() / SOURCE)
+    prefix = (mount if isolated else put_on_path)(folder.resolve() / SOURCE)
     token = REBUILDING.set(True)
     try:
-        return [_rebuild(metadata, package) for metadata in manifest.tools]
+        return [_rebuild(metadata, prefix) for metadata in manifest.tools]
     except (Exception, SystemExit) as error:
-        reason = f"{type(error).__name__}: {error}".replace(f"{package}.", "")
-        if isinstance(error, ImportError) and manifest.dependencies:
-            reason += f". The bundle needs {', '.join(manifest.dependencies)}"
+        reason = f"{type(error).__name__}: {error}".replace(prefix, "")
+        needed = [each for each in manifest.dependencies if each != "tool4py"]
+        unset = [n for n, must in manifest.variables.items() if must and n not in os.environ]
+        if isinstance(error, ImportError) and needed:
+            reason += f". The bundle needs {', '.join(needed)}"
+        elif unset:
+            reason += f". The bundle needs {', '.join(unset)} in the environment"
         raise SkillError(f"{folder / MANIFEST}: its tools cannot be rebuilt: {reason}") from error
     finally:
         REBUILDING.reset(token)
 
 
-def _rebuild(metadata: ToolMetadata, package: str) -> Tool[Any]:
+def public_name(module: str) -> str:
+    """The module to import a built-in tool from. The private ones differ between releases."""
+    return "tool4py.tools" if module.startswith("tool4py.tools.") else module
+
+
+def _rebuild(metadata: ToolMetadata, prefix: str) -> Tool[Any]:
     recipe = metadata.recipe
-    target = _follow(recipe, package)
+    target = _follow(recipe, prefix)
     tool: Tool[Any]
     if recipe.kind == "schema":
         if recipe.parameters is None:
@@ -64,11 +77,11 @@ def _rebuild(metadata: ToolMetadata, package: str) -> Tool[Any]:
     return _with_attributes(renamed(tool, metadata.name), attributes)
 
 
-def _follow(recipe: Recipe, package: str) -> Any:
+def _follow(recipe: Recipe, prefix: str) -> Any:
     """The object that the recipe's steps lead to, or `None` if it names no module."""
     if recipe.module is None:
         return None
-    module = f"{package}.{recipe.module}" if recipe.bundled else recipe.module
+    module = prefix + recipe.module if recipe.bundled else public_name(recipe.module)
     target = importlib.import_module(module)
     for operation, key in recipe.steps or ():
         target = _OPERATIONS[operation](target, key)

@@ -17,10 +17,11 @@ _SKIPPED = frozenset({".git", ".venv", "__pycache__", "node_modules"})
 
 
 def load_skill(folder: str | os.PathLike[str], *, trust: bool = False) -> Skill:
-    r"""Load the Agent Skill in a folder.
+    r"""Load the Agent Skill in a folder or a zip file.
 
     Args:
-        folder: The folder that holds the skill's SKILL.md.
+        folder: The folder that holds the skill's SKILL.md, or a zip file of it. A zip file is
+            unpacked into a temporary folder, which is removed when the process exits.
         trust: Whether to import the tools of a bundle, which runs the bundle's code. By default
             no code is run, and the skill has no tools.
 
@@ -40,16 +41,33 @@ def load_skill(folder: str | os.PathLike[str], *, trust: bool = False) -> Skill:
         >>> skill.name, skill.description, skill.guide
         ('menu', 'Plan a menu.', 'Be brief.')
     """
-    # Imported here, to keep `import tool4py` quick.
+    import zipfile  # Like the imports below, it is here to keep `import tool4py` quick.
+
+    path = Path(folder)
+    if not (os.path.isfile(path) and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path))):
+        return _load_folder(path, trust)
+    from .archive import unpack
+
+    unpacked = unpack(path)
+    if _skill_file(unpacked) is None:
+        raise SkillError(f"{path} has no SKILL.md, at its top or in its only folder")
+    try:
+        return _load_folder(unpacked, trust)
+    except SkillError as error:
+        raise SkillError(str(error).replace(str(unpacked), str(path))) from error.__cause__
+
+
+def _load_folder(folder: Path, trust: bool) -> Skill:
     from .manifest import MANIFEST, SCRIPT
     from .reader import read_skill_md
 
-    folder = Path(folder)
     file = _skill_file(folder)
     if file is None:
         if os.path.isdir(folder):
             raise SkillError(f"{folder} has no SKILL.md; for a folder of skills, use load_skills")
-        raise SkillError(f"{folder} is not a folder; give the folder that holds SKILL.md")
+        raise SkillError(
+            f"{folder} is not a folder; give the folder that holds SKILL.md, or a zip file"
+        )
     skill = read_skill_md(file)
     if file.name != "SKILL.md":
         skill.warnings.append(f"the file is named {file.name}; other agents look for SKILL.md")

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
@@ -18,10 +19,16 @@ if TYPE_CHECKING:
     from cattrs import Converter
 
 FORMAT = "tool4py-bundle"
-VERSION = 1
+VERSION = 2
 MANIFEST = "scripts/tools.json"
 SCRIPT = "scripts/call.py"
 SOURCE = "scripts/src"
+RUNTIME = "scripts/call.runtime.json"
+REQUIREMENTS = "scripts/call.requirements.txt"
+
+MAX_FILES = 10_000
+MAX_BYTES = 256 * 2**20
+"""The most that a zip file may unpack to."""
 
 
 RecipeKind = Literal["tool", "function", "schema"]
@@ -95,7 +102,10 @@ class Manifest:
 
     Attributes:
         skill: The skill's name, in the form that Agent Skills allows.
-        dependencies: The distributions that the source needs, as pip takes them.
+        dependencies: The distributions that the source needs, as pip takes them. Format 1 has
+            tool4py among them, and format 2 has what the bundle's copy of tool4py needs.
+        variables: The environment variables that the source reads, and whether each is required.
+            Format 1 does not have them.
         options: Keyword arguments for the `Toolkit` that the bundle's script makes.
         files: The paths of the bundle's other files.
     """
@@ -104,6 +114,7 @@ class Manifest:
     version: int = VERSION
     skill: str
     dependencies: list[str] = attrs.field(factory=list)
+    variables: dict[str, bool] = attrs.field(factory=dict)
     options: dict[str, Any] = attrs.field(
         validator=_value_types(timeout=_LIMIT, max_output=_LIMIT, max_arguments=int | float)
     )
@@ -133,6 +144,7 @@ _STORED_KEYS: dict[type, dict[str, str]] = {
         "version": "version",
         "skill": "skill",
         "dependencies": "dependencies",
+        "variables": "variables",
         "options": "options",
         "tools": "tools",
         "files": "files",
@@ -141,7 +153,10 @@ _STORED_KEYS: dict[type, dict[str, str]] = {
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
-    text = json.dumps(_converter().unstructure(manifest), indent=2, ensure_ascii=False)
+    stored = _converter().unstructure(manifest)
+    if manifest.version == 1:
+        del stored["variables"]
+    text = json.dumps(stored, indent=2, ensure_ascii=False)
     return f"{text}\n".encode()
 
 
@@ -174,9 +189,9 @@ def is_bundle_folder(folder: Path) -> bool:
 
 def is_bundle_zip(path: Path) -> bool:
     try:
-        with zipfile.ZipFile(path) as archive:
-            return _parse(archive.read(f"{path.stem}/{MANIFEST}")) is not None
-    except (OSError, KeyError, zipfile.BadZipFile):
+        with zipfile.ZipFile(path) as archive, archive.open(f"{path.stem}/{MANIFEST}") as file:
+            return _parse(file.read(MAX_BYTES)) is not None
+    except (OSError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error):
         return False
 
 
@@ -192,10 +207,10 @@ def _read_json(folder: Path) -> dict[str, Any] | None:
     stored = _parse(data)
     if stored is None and f'"format": "{FORMAT}"'.encode() in data[:100]:
         raise damaged_manifest(folder, "it is not a valid JSON object")
-    if stored is not None and stored.get("version") != VERSION:
+    if stored is not None and stored.get("version") not in range(1, VERSION + 1):
         raise SkillError(
             f"{path} is in format version {stored.get('version')!r}, and this tool4py reads "
-            f"version {VERSION}; upgrade tool4py"
+            f"versions up to {VERSION}; upgrade tool4py"
         )
     return stored
 

@@ -48,7 +48,8 @@ class Skill:
         description: One line that tells the model when the skill is of use.
         tools: Tools, and objects that have ``@tool`` methods.
         guide: How to use the tools. It goes into the system prompt.
-        folder: The folder that holds its other files, which the model may read.
+        folder: The folder that holds its other files, which the model may read. The model is told
+            where it is, and it replaces ``${CLAUDE_SKILL_DIR}`` in the guide.
         warnings: The faults that were tolerated when it was loaded.
         front_matter: The other fields of its SKILL.md, such as ``license``.
 

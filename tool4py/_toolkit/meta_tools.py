@@ -101,10 +101,13 @@ class _ReadSkillFile(Tool[_ReadSkillFileParam]):
         if kind := _PICTURES.get(os.path.splitext(params.path)[1].lower()):
             return Image(data, f"image/{kind}")
         try:
-            # Redacted before it is paged, or a secret could be split over two pages.
-            text = state.registry.redactor.text(data.decode("utf-8-sig"))
+            text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
             raise ToolError(f"{show(params.path)} is not UTF-8 text.", code="not_text") from None
+        if params.path.lower().endswith(".md"):
+            text = skill_files.with_folder(text, folder)
+        # Redacted before it is paged, or a secret could be split over two pages.
+        text = state.registry.redactor.text(text)
         whole = not params.offset and len(text) <= page_size(state)
         return text if whole else page(text, params.offset, page_size(state))
 

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable
 
 from .._tool.skill import Skill
 from .registry import Group
-from .skill_files import listed
+from .skill_files import listed, with_folder
 
 _OUR_TAG = re.compile(r"<(?=\s*+/?\s*+skill(?![\w-]))", re.IGNORECASE)
 _FILES_SHOWN = 30
@@ -23,7 +23,10 @@ def _tag(skill: Skill) -> str:
 
 def guide(skill: Skill, with_files: bool) -> str:
     """An active skill. Its guide is Markdown, so only what could pass for our tags is escaped."""
-    parts = [_tag(skill), _one_line(skill.description), _OUR_TAG.sub("&lt;", skill.guide.strip())]
+    text = with_folder(skill.guide.strip(), skill.folder)
+    if skill.folder:
+        text = f"Its folder, where its relative paths start: {skill.folder}\n{text}".strip()
+    parts = [_tag(skill), _one_line(skill.description), _OUR_TAG.sub("&lt;", text)]
     if with_files and skill.folder and (files := listed(skill.folder, _FILES_SHOWN + 1)):
         shown = [*map(_one_line, files[:_FILES_SHOWN]), *["…"] * (len(files) > _FILES_SHOWN)]
         parts.append(f"Its files, for read_skill_file: {', '.join(shown)}")

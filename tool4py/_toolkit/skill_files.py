@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import re
 from collections.abc import Iterator
 from html import unescape
 from itertools import islice
@@ -10,6 +11,9 @@ from pathlib import Path
 from .._arguments.wording import did_you_mean, show
 from .._errors import ToolError
 
+FOLDER_VARIABLE = "${CLAUDE_SKILL_DIR}"
+
+_FOLDER_VARIABLE = re.compile(r"\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR\b")
 _MAX_BYTES = 8 * 2**20
 _SKIPPED = ("__pycache__", "node_modules")
 _PRIVATE = (
@@ -22,6 +26,11 @@ _PRIVATE = (
 def is_private(name: str) -> bool:
     """Whether a file is hidden as ``.env`` is, or is named as keys and credentials are."""
     return any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in _PRIVATE)
+
+
+def with_folder(text: str, folder: Path | None) -> str:
+    """The text with the skill's folder in place of the variable that stands for it."""
+    return _FOLDER_VARIABLE.sub(lambda _: str(folder), text) if folder else text
 
 
 def listed(folder: Path, limit: int) -> list[str]:
@@ -49,6 +58,7 @@ def _inside(folder: Path, path: str) -> Path | None:
 
 
 def read(folder: Path, path: str) -> bytes:
+    path = with_folder(path, folder)
     # The model may copy a path as the prompt had to write it, or as a guide from Windows does.
     file = _inside(folder, path) or _inside(folder, unescape(path).replace("\\", "/"))
     if file is None:
