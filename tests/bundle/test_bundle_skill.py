@@ -93,7 +93,8 @@ def test_the_sample_runs_without_its_source(tmp_path, root, run):
     done = run(call, "--approve", ticket, SHIPPING_API_KEY=KEY)
     assert done.stdout == "Booked for x with the key [redacted]\n"
 
-    loaded = load_skill(bundle, trust=True)
+    assert run("-m", "tool4py", "list", f"{bundle}.zip").stdout.startswith("quote ")
+    loaded = load_skill(f"{bundle}.zip", trust=True)
     assert Toolkit(loaded.tools[:1]).sync.call("quote", parcel).text == "19.00 EUR"
     assert contents(bundle) == before == contents(bundle_skill(loaded, tmp_path / "again"))
 

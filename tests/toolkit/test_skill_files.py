@@ -87,3 +87,15 @@ def test_a_path_is_read_as_the_model_was_shown_it(toolkit, tmp_path):
     assert read(toolkit, "Q&amp;A.md").text == read(toolkit, "Q&A.md").text == "answers"
     assert read(toolkit, "references\\notes.md").text == "Café"
     assert not read(toolkit, "..\\outside.txt").ok
+
+
+def test_the_model_is_told_where_the_folder_is(tmp_path):
+    (tmp_path / "more.md").write_text("sh $CLAUDE_SKILL_DIR/b.sh $CLAUDE_SKILL_DIRS")
+    (tmp_path / "a.sh").write_text("cd ${CLAUDE_SKILL_DIR}")
+    skill = Skill("pdf", "Fill forms", guide="sh ${CLAUDE_SKILL_DIR}/a.sh", folder=tmp_path)
+    toolkit = Toolkit([skill], meta_tools=True)
+    assert f"relative paths start: {tmp_path}\nsh {tmp_path}/a.sh\n" in toolkit.instructions()
+    more = read(toolkit, "${CLAUDE_SKILL_DIR}/more.md")
+    assert more.text == f"sh {tmp_path}/b.sh $CLAUDE_SKILL_DIRS"
+    assert read(toolkit, str(tmp_path / "a.sh")).text == "cd ${CLAUDE_SKILL_DIR}"
+    assert skill.guide == "sh ${CLAUDE_SKILL_DIR}/a.sh"

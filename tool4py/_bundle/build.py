@@ -27,7 +27,7 @@ from .._toolkit.registry import Entry
 from .bundle import Bundle
 from .data_files import GENERATED, folder_files, placeholders
 from .environment import variables_of
-from .leaks import refuse_leaks
+from .leaks import refuse_leaks, warn_of_declared_secrets
 from .package_data import outside_paths, package_files
 from .recipes import Target
 from .sources import Sources
@@ -136,6 +136,7 @@ def make_bundle(
     bundle = finished(manifest)
     if not tools:
         return bundle
+    warn_of_declared_secrets(skill.tools, sources)
     outside = outside_paths(sources, skill.folder) | ({skill.folder} if skill.folder else set())
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()

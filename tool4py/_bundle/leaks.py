@@ -2,9 +2,16 @@
 
 import ast
 import os
-from collections.abc import Collection, Iterator, Mapping
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import unquote
 
 from .._errors import SkillError
+from .._tool.tool import Tool
+from .._toolkit.redaction import DECLARED, secret_holder
+from .sources import Sources
+from .syntax import text_of
 
 
 def refuse_leaks(
@@ -29,6 +36,24 @@ def refuse_leaks(
                 f"the bundle's {name} would hold {found[0]}; take it out of that file: read "
                 "secrets from the environment, and find paths from `__file__`"
             )
+
+
+def warn_of_declared_secrets(tools: Iterable[Tool[Any]], sources: Sources) -> None:
+    """Warn of each module that spells out a secret which a tool declared as its own.
+
+    It is not refused, because it may be a dummy key or an ordinary word.
+    """
+    declared = [each for tool in tools for each in secret_holder(tool).get(DECLARED, ())]
+    secrets = {secret for redactor in declared for secret in redactor.secrets}
+    for key, tree in sources.trees.items() if secrets else ():
+        for text in filter(None, map(text_of, ast.walk(tree))):
+            if text in secrets or any(f":{each}@" in unquote(text) for each in secrets):
+                warnings.warn(
+                    f"{sources.origins[key]} holds a tool's password or key, which goes into the "
+                    "bundle; read it from the environment",
+                    stacklevel=2,
+                )
+                break
 
 
 def _literal_presets(source: bytes) -> Iterator[tuple[str, object]]:

@@ -226,6 +226,13 @@ class Sources:
             if needed and "@" not in requirement and not self.installed.is_private(needed):
                 self._dependencies.add(requirement)
                 lines.append(f"Requires-Dist: {requirement}")
+            elif not needed and name_of(requirement) != "tool4py":
+                # Whether it is private is unknown, so an index must not be asked for it.
+                warnings.warn(
+                    f"{owner.name} requires {requirement}, which is not installed, so the bundle "
+                    "does not declare it; if a tool needs it, install it and bundle again",
+                    stacklevel=2,
+                )
         folder = f"{name_of(owner.name).replace('-', '_')}-{owner.version}.dist-info"
         self.metadata[f"{folder}/METADATA"] = "".join(f"{line}\n" for line in lines).encode()
 

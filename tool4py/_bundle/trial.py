@@ -1,5 +1,6 @@
 """The process in which a new bundle is tried. It sees only what another machine would have."""
 
+import contextlib
 import errno
 import json
 import os
@@ -32,14 +33,20 @@ def is_system_variable(name: str) -> bool:
     return _SYSTEM_VARIABLES.fullmatch(name) is not None
 
 
+def path_in(value: str) -> str:
+    """The path that a variable's value would be, if it is one or is the URL of a file."""
+    return re.sub(r"^[\w+]+:///|\?.*", "", value)
+
+
 def main() -> None:
     """Load the bundle that a `verify` request names, and write what was found to a file."""
     request = json.loads(Path(sys.argv[2]).read_bytes())
     folder = Path(request["folder"])
     sys.path += [each for each in request["path"] if each not in sys.path]
     sys.meta_path[:] = [_ImportFilter(folder, request["modules"], request["distributions"])]
+    _link_given_files(request["variables"], Path(request["cwd"]))
     read = _watch_environment(request["variables"])
-    _hide_files(request["hidden"], request["visible"], read)
+    _hide_files(request["hidden"], request["visible"], read, Path(request["cwd"]))
     try:
         tools = load_tools(folder, isolated=request["isolated"])
     except SkillError as error:
@@ -83,6 +90,16 @@ class _ImportFilter:
                     yield each
 
 
+def _link_given_files(variables: list[str], cwd: Path) -> None:
+    """Provide what a variable names by a relative path, as the user's working directory will."""
+    for path in sorted({Path(path_in(os.environ.get(name, ""))) for name in variables}):
+        is_below = path.parts and not path.is_absolute() and ".." not in path.parts
+        if is_below and os.path.exists(cwd / path) and not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(OSError):  # Windows may not allow links.
+                path.symlink_to(cwd / path)
+
+
 def _watch_environment(listed: list[str]) -> dict[str, str]:
     """Note each variable that is read by its name. Only the listed ones can be come upon."""
     read: dict[str, str] = {}
@@ -104,20 +121,22 @@ def _watch_environment(listed: list[str]) -> dict[str, str]:
     return read
 
 
-def _hide_files(hidden: list[str], visible: list[str], variables: dict[str, str]) -> None:
+def _hide_files(
+    hidden: list[str], visible: list[str], variables: dict[str, str], cwd: Path
+) -> None:
     """Make the author's folders seem absent. Of the folders above a path, the nearest decides."""
     shown = {**dict.fromkeys(map(Path, hidden), False), **dict.fromkeys(map(Path, visible), True)}
 
     def check(file: object) -> None:
-        if not isinstance(file, str | os.PathLike):
+        if not isinstance(file, str | bytes | os.PathLike):
             return
-        path = Path(os.path.abspath(file))
+        path = Path(os.path.abspath(os.fsdecode(file)))
         nearest = next((each for each in (path, *path.parents) if each in shown), None)
         if nearest is None or shown[nearest]:
             return
         # A path that the user gives in a variable is theirs to provide.
-        given = [re.sub(r"^[\w+]+:///|\?.*", "", value) for value in variables.values()]
-        if not any(os.path.isabs(each) and path.is_relative_to(each) for each in given):
+        given = [Path(path_in(value)) for value in variables.values()]
+        if not any(each.parts and path.is_relative_to(cwd / each) for each in given):
             raise FileNotFoundError(errno.ENOENT, "It is not in the bundle", str(path))
 
     def audit(event: str, arguments: tuple[object, ...]) -> None:

@@ -57,6 +57,7 @@ def verify_bundle(
         "modules": sorted({top for each in installed.values() for top in top_names(each)}),
         "distributions": sorted(installed),
         "variables": list(variables),
+        "cwd": os.getcwd(),
         **_folders(folder, sources, outside),
     }
     expected = [fingerprint(tool, sources.roots) for tool in tools]
@@ -128,8 +129,8 @@ def _run_trial(request: Mapping[str, Any], isolated: bool) -> dict[str, Any]:
         return report
     reason = re.sub(rf"{PACKAGE}\d+\.", "", report["error"]).replace(f"{empty}{os.sep}", "")
     fix = (
-        "find the files that it reads from `__file__` or with importlib.resources, and read each "
-        f"environment variable by its name; {TOP_LEVEL_ADVICE}"
+        "find its own files from `__file__` or with importlib.resources, take the paths of the "
+        "user's files from environment variables, and read each variable by its name"
     )
     if report.get("missing"):
         fix = "add an import statement for that module to the skill's source"
