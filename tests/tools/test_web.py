@@ -68,7 +68,7 @@ def test_a_page_is_decoded_in_its_encoding(site, body, kind):
 
 def test_hidden_parts_and_inline_data_are_left_out(site):
     page = (
-        f"<svg><title>Icon</title><text>x</text></svg><title>{'t' * 400}</title>"
+        f"<svg><title>Icon</title><desc>x</desc></svg><title>{'t' * 400}</title>"
         '<template>x</template><img alt="pic" src="data:image/png;base64,AAAA">'
         '<a href="javascript:go()">a</a><a href="http://[">b</a>'
     )

@@ -34,6 +34,15 @@ def fetch(site):
         ('<math alttext="x^2"><mi>x</mi><mn>2</mn></math>', "$x^2$"),
         ('<svg aria-label="Yes"><path/></svg>', "Yes"),
         ("snake_case 2*3 [1] &lt;T&gt;", "snake_case 2*3 [1] <T>"),
+        ('<span style="text-decoration: red line-through">20</span>15', "~~20~~15"),
+        ("<svg><text>a</text><g><text><tspan>1</tspan><tspan>2", "[Drawing: a; 1 2]"),
+        ("<svg><foreignObject><p>a</p></foreignObject><text hidden>b", "[Drawing: a]"),
+        ("a<iframe title=b src=http://a.test/>c</iframe>", "a\n\n[Frame: b](http://a.test/)"),
+        ("a<iframe hidden src=http://a.test/></iframe><iframe src=about:blank>", "a"),
+        ("<frameset><frame src=http://a.test/></frameset>", "[Frame](http://a.test/)"),
+        ("<ol reversed><li>a<li>b<li>c</ol>", "3. a\n2. b\n1. c"),
+        ("<svg><foreignObject><svg><text>a", "[Drawing: [Drawing: a]]"),
+        ("<ol reversed start=9><li>a<li value=5>b<li>c</ol>", "9. a\n5. b\n4. c"),
         ("<ol start=3><li>a<li>b</ol>", "3. a\n4. b"),
         ('<base href="http://a.test/x/"><a href="y">z</a>', "[z](http://a.test/x/y)"),
         ("<pre>\n    a\n\n\n\tb  c<br>  d</pre>", "```\n    a\n\n\n\tb  c\n  d\n```"),
@@ -170,6 +179,17 @@ def test_a_selector_that_cannot_be_used_is_an_error(fetch):
     assert fetch("<p>a", selector="table").error.code == "no_match"
     assert fetch("<p>a", selector="p[").error.code == "invalid_selector"
     assert fetch("a", "text/plain", selector="p").error.code == "invalid_selector"
+
+
+def test_a_web_component_is_read_with_its_slots_filled(fetch):
+    page = (
+        "<x-price><template shadowrootmode=open><style>p { display: none }</style>"
+        "<slot name=item>None</slot>: "
+        "<x-sum><template shadowrootmode=closed>$<slot></slot></template><slot></slot></x-sum> "
+        "<slot name=unit>each</slot></template>15<i slot=item>Tea</i>"
+        "<template shadowrootmode=open>A second tree</template></x-price><p>More"
+    )
+    assert fetch(page).data["content"] == "*Tea*: $15 each\n\nMore"
 
 
 def test_an_empty_page_says_so(fetch):

@@ -13,7 +13,7 @@ from ._web_styles import PageStyles
 
 if TYPE_CHECKING:
     import turbohtml
-    from turbohtml import Element
+    from turbohtml import Element, Node
 
 _MAIN = "main, [role=main]"
 _MENUS = "nav, [role=navigation]"
@@ -37,8 +37,17 @@ def read_html(
     title = next((each.text for each in page.select("title:not(svg *, template *)")), "")
     base = page.base_url(response.url)
     refresh = page.meta_refresh(base)
-    for template in page.select("template"):
+    # Only a host's first shadow tree counts.
+    shadows = {each.parent: each for each in reversed(page.select("template[shadowrootmode]"))}
+    # Backwards, so that a component inside another has filled its own slots first.
+    for template in reversed(page.select("template")):
+        budget.check()
+        if shadows.get(template.parent) == template:
+            _expand_component(template)
         template.extract()
+    for frame in page.select("iframe"):
+        # A browser shows the framed page in place of this text.
+        frame.clear()
     streamed = page.select(_STREAMED)
     for part in streamed:
         del part.attrs["hidden"]
@@ -87,6 +96,25 @@ def _parse(response: WebResponse, markup: str | None, notes: list[str]) -> "turb
             f'{page.encoding}. If it looks garbled, pass encoding, such as "utf-8".'
         )
     return page
+
+
+def _expand_component(template: "Element") -> None:
+    """Put a web component's shadow tree into the page, with the host's children in its slots."""
+    assert template.parent is not None
+    slotted: dict[str, list[Node]] = {}
+    for node in template.parent.children:
+        name = node.attr("slot") if isinstance(node, type(template)) else None
+        if node != template:
+            slotted.setdefault(name or "", []).append(node)
+    # Its rules hold only inside it, and could hide the rest of the page.
+    template.remove("style")
+    for slot in template.select("slot"):
+        if nodes := slotted.pop(slot.attr("name") or "", None):
+            slot.clear()
+            slot.extend(nodes)
+        slot.tag = "span"
+    for content in template.children:
+        template.insert_before(*content.children)
 
 
 def _select(

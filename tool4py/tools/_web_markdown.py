@@ -1,5 +1,6 @@
 """Writing elements as Markdown: turbohtml does it, once what it would lose has been rewritten."""
 
+import re
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
@@ -45,6 +46,7 @@ _OPERATORS = {
     "mfrac": ("(", ")/(", ")"),
     "mroot": ("root(", ", ", ")"),
 }
+_NUMBER = re.compile(r"\s*[-+]?[0-9]{1,9}")
 _ROWS = ("tr", "thead", "tbody", "tfoot")
 
 
@@ -105,7 +107,11 @@ class MarkdownWriter:
             # It draws the formula that the <math> beside it has given.
             element.clear()
         elif tag == "svg":
-            element.replace_with(self._text_node(element.attr("aria-label") or ""))
+            element.replace_with(self._text_node(_drawing_text(element)))
+        elif tag in ("frame", "iframe"):
+            self._rewrite_frame(element)
+        elif tag == "ol" and element.attr("reversed") is not None:
+            _count_down(element)
         elif tag == "input":
             element.insert_before(self._text_node(_input_text(element)))
         elif tag in ("a", "img"):
@@ -130,6 +136,16 @@ class MarkdownWriter:
             element.tag = "span"
             element.set_text(f"![{alt}]()" if alt else "")
 
+    def _rewrite_frame(self, frame: "Element") -> None:
+        """A framed page is not fetched, so the model gets a link to it."""
+        source = frame.attr("src")
+        url = _absolute(self._base_url, source) if source else ""
+        self._budget.spend(len(url))
+        frame.tag = "div"
+        if url.startswith(("http:", "https:")):
+            title = frame.attr("title")
+            frame.set_text(f"[Frame: {title}]({url})" if title else f"[Frame]({url})")
+
     def _rewrite_table(self, table: "Element") -> None:
         own = ":scope > *, :scope > * > tr, :scope > * > tr > *"
         if is_layout(table):
@@ -149,6 +165,28 @@ class MarkdownWriter:
 def _tex(math: "Element") -> str:
     source = math.select_one("annotation[encoding='application/x-tex']")
     return (source.text if source is not None else math.attr("alttext") or "").strip()
+
+
+def _drawing_text(svg: "Element") -> str:
+    """A drawing's label, and the words in it, such as those of a diagram or a badge."""
+    label = svg.attr("aria-label") or ""
+    pieces = svg.select(":is(text, foreignObject):not(:scope foreignObject *)")
+    words = "; ".join(filter(None, (" ".join(each.stripped_strings) for each in pieces)))
+    return f"{label} [Drawing: {words}] " if words else label
+
+
+def _count_down(ordered: "Element") -> None:
+    items = ordered.select(":scope > li")
+    number = _list_number(ordered.attr("start"), len(items))
+    for item in items:
+        number = _list_number(item.attr("value"), number)
+        item.attrs["value"] = str(number)
+        number -= 1
+
+
+def _list_number(text: str | None, default: int) -> int:
+    number = _NUMBER.match(text or "")
+    return int(number[0]) if number else default
 
 
 def _input_text(element: "Element") -> str:

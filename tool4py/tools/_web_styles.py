@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # Past 512 levels the parser, like a browser's, stops nesting, so tables would fall apart.
 MAX_DEPTH = 500
 _CHARS_PER_ELEMENT = 10
-_NOT_TEXT = {"head", "title", "script", "style", "iframe", "noembed", "datalist", "rp"}
+_NOT_TEXT = {"head", "title", "script", "style", "noembed", "datalist", "rp"}
 # A page that hides these does so only until its scripts have loaded.
 _ALWAYS_SHOWN = ("html", "body")
 _PLAIN = {
@@ -25,6 +25,8 @@ _PLAIN = {
     "white-space": "normal",
 }
 _ZERO = re.compile(r"0+(\.0+)?([a-z]*|%)")
+# The parser does not compute this property, so only an element's own style is read.
+_STRUCK = re.compile(r"text-decoration(-line)?\s*:[\w\s#-]{0,60}line-through", re.IGNORECASE)
 _BOXES = ("block", "flex", "grid", "table-cell")
 _SCRIPTS = {"super": "sup", "sub": "sub"}
 
@@ -135,6 +137,8 @@ class PageStyles:
         tag = element.tag
         if tag == "span" and style["vertical-align"] in _SCRIPTS:
             self._renamed.append((element, _SCRIPTS[style["vertical-align"]]))
+        elif tag == "span" and _STRUCK.search(element.attr("style") or ""):
+            self._renamed.append((element, "s"))
         elif style["display"] in _BOXES or outer["display"].endswith(("flex", "grid")):
             self._spaced.append(element)
         if (
