@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from benchmarks import queue_pages, retries
+from benchmarks import files, queue_pages, retries
 from benchmarks.peers import bad_input
 from benchmarks.peers.libraries import ON_TRIO, RAW
 from benchmarks.peers.workloads import FLAT, NESTED, OURS
-from tool4py import TicketQueue
+from tool4py import TicketQueue, Toolkit
+from tool4py.tools import SearchFiles
 
 
 @pytest.mark.parametrize("kind", ["def", "async"])
@@ -43,3 +44,17 @@ def test_a_retry_is_judged_valid_and_right_apart():
     sent = [{"city": "Oslo"}, {"city": "Bergen"}, {"city": "Oslo", "days": "1"}]
     assert [retries.judge(case, json.dumps(each)) for each in sent] == ["right", "valid", "invalid"]
     assert retries.judge(case, None) == "no call"
+
+
+def test_the_searched_copy_has_an_environment_that_gitignore_excludes(tmp_path, monkeypatch):
+    for name in "checkout", "environment":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "code.py").write_text("class Toolkit:\n")
+    monkeypatch.setattr(files, "REPOSITORY", tmp_path / "checkout")
+    monkeypatch.setattr("sys.prefix", str(tmp_path / "environment"))
+    files.copy_with_environment(copy := tmp_path / "copy")
+    for arguments in files.QUERIES.values():
+        for gitignore, paths in (True, ["code.py"]), (False, ["code.py", "venv/code.py"]):
+            toolkit = Toolkit([SearchFiles(copy, gitignore=gitignore)])
+            found = toolkit.sync.call("search_files", arguments).data["matches"]
+            assert [match["path"] for match in found] == paths
