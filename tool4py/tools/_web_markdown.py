@@ -46,7 +46,7 @@ _OPERATORS = {
     "mfrac": ("(", ")/(", ")"),
     "mroot": ("root(", ", ", ")"),
 }
-_NUMBER = re.compile(r"\s*[-+]?[0-9]{1,9}")
+_NUMBER = re.compile(r"\s*[-+]?[0-9]{1,20}")
 _ROWS = ("tr", "thead", "tbody", "tfoot")
 
 
@@ -110,8 +110,8 @@ class MarkdownWriter:
             element.replace_with(self._text_node(_drawing_text(element)))
         elif tag in ("frame", "iframe"):
             self._rewrite_frame(element)
-        elif tag == "ol" and element.attr("reversed") is not None:
-            _count_down(element)
+        elif tag == "ol":
+            self._rewrite_list(element)
         elif tag == "input":
             element.insert_before(self._text_node(_input_text(element)))
         elif tag in ("a", "img"):
@@ -146,6 +146,22 @@ class MarkdownWriter:
             title = frame.attr("title")
             frame.set_text(f"[Frame: {title}]({url})" if title else f"[Frame]({url})")
 
+    def _rewrite_list(self, ordered: "Element") -> None:
+        items = ordered.select(":scope > li, :scope > :not(ol, ul, menu, li) > li")
+        step = 1 if ordered.attr("reversed") is None else -1
+        number = _list_number(ordered.attr("start"), 1 if step == 1 else len(items))
+        numbers = {}
+        for item in items:
+            numbers[item] = _list_number(item.attr("value"), number)
+            number = numbers[item] + step
+        # Markdown has no other numbers for an item, so such a list gives its own as text.
+        if not all(0 <= each < 10**9 for each in numbers.values()):
+            ordered.tag = "ul"
+        for item, number in numbers.items():
+            item.attrs["value"] = str(number)
+            if ordered.tag == "ul":
+                item.insert(0, self._text_node(f"({number}) "))
+
     def _rewrite_table(self, table: "Element") -> None:
         own = ":scope > *, :scope > * > tr, :scope > * > tr > *"
         if is_layout(table):
@@ -173,15 +189,6 @@ def _drawing_text(svg: "Element") -> str:
     pieces = svg.select(":is(text, foreignObject):not(:scope foreignObject *)")
     words = "; ".join(filter(None, (" ".join(each.stripped_strings) for each in pieces)))
     return f"{label} [Drawing: {words}] " if words else label
-
-
-def _count_down(ordered: "Element") -> None:
-    items = ordered.select(":scope > li")
-    number = _list_number(ordered.attr("start"), len(items))
-    for item in items:
-        number = _list_number(item.attr("value"), number)
-        item.attrs["value"] = str(number)
-        number -= 1
 
 
 def _list_number(text: str | None, default: int) -> int:
