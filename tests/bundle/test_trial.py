@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
 from tool4py import DefinitionError, bundle_skill, load_skill
+from tool4py._extras import CORE
 
 HEAD = "import os, pathlib\nfrom tool4py import Skill, tool\n"
 TAIL = "\n@tool\ndef f(): return {}\nskill = Skill('s', 'S.', [f])"
@@ -57,6 +59,59 @@ def test_what_a_tool_would_miss_only_when_called_is_warned_of(bundle, tmp_path):
     assert "shop requires gone, which is not installed" in warnings
     assert "by a computed name" in warnings
     assert (tmp_path / "out/s").is_dir()
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def test_code_that_is_read_as_a_file_is_carried(bundle, tmp_path):
+    script = "if __name__ == '__main__':\n    import iniconfig\n"
+    source = """
+        import importlib.metadata, importlib.resources, pathlib
+        from . import both
+        HERE = pathlib.Path(__file__).parent
+        def read():
+            importlib.metadata.entry_points(group="kit")
+            package = importlib.resources.files("kit")
+            return [
+                (HERE / "worker.py").read_text(),
+                [each.name for each in (HERE / "migrations").glob("*.py")],
+                package.joinpath("forms/new.py").read_text(),
+                package.joinpath("ca.pem").is_file(),
+                (HERE / "both.py").is_file(),
+            ]
+    """
+    files = {"worker.py": script, "both.py": script, "forms/new.py": "{% a %}", "ca.pem": ""}
+    files |= {"__init__.py": textwrap.dedent(source), "migrations/01.py": "", "unused.py": ""}
+    write(tmp_path / "kit", files)
+    warnings = bundle("import kit" + TAIL.format("kit.read()"))
+    assert "worker.py is carried as data, so its import of iniconfig is not followed" in warnings
+    assert "both.py, which is carried without its `__main__` block" in warnings
+    assert "ca.pem, which is private and is left out" in warnings
+    assert "looks for entry points" in warnings
+    [tool] = load_skill(tmp_path / "out/s", trust=True).tools
+    assert tool() == [script, ["01.py"], "{% a %}", False, True]
+    assert not list((tmp_path / "out").rglob("unused.py"))
+
+
+def test_the_extras_of_a_private_requirement_are_declared(bundle, tmp_path):
+    base = [
+        "Classifier: Private :: Do Not Upload",
+        "Requires-Dist: base[ini]; extra == 'all'",
+        "Requires-Dist: pluggy; os_name != 'java' and extra == 'all'",
+        "Requires-Dist: iniconfig; extra == 'ini'",
+        "Requires-Dist: pytest; extra == 'test'",
+    ]
+    for name, lines in {"shop": ["Requires-Dist: base[all]"], "base": base}.items():
+        metadata = "\n".join([f"Name: {name}", "Version: 1", *lines])
+        write(tmp_path / f"{name}-1.dist-info", {"METADATA": metadata, "top_level.txt": name})
+        write(tmp_path / name, {"__init__.py": ""})
+    assert bundle("import base, shop" + TAIL.format(1)) == ""
+    declared = (tmp_path / "out/s/scripts/call.requirements.txt").read_text().splitlines()
+    assert set(declared) - set(CORE) == {"iniconfig", "pluggy; os_name != 'java'"}
 
 
 def test_a_password_in_a_url_is_warned_of(bundle):

@@ -8,6 +8,7 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 _IMPORTS_US = re.compile(rb"^[ \t]*(from|import) +tool4py\b", re.MULTILINE)
+_EXTRA = r"""\bextra *== *["']([^"']+)["']"""
 
 
 def name_of(requirement: str) -> str:
@@ -26,9 +27,21 @@ def requirements_of(distribution: Distribution, extras: Iterable[str] = ()) -> I
     """What it requires, with these of its extras. Other markers are left to the installer."""
     wanted = set(map(name_of, extras))
     for requirement in distribution.requires or ():
-        only_for = re.findall(r"""\bextra *== *["']([^"']+)""", requirement)
+        only_for = re.findall(_EXTRA, requirement)
         if not only_for or wanted & set(map(name_of, only_for)):
             yield requirement
+
+
+def added_by_extras(distribution: Distribution, requirement: str) -> Iterator[str]:
+    """What the extras in a requirement of it add, in a form that holds without those extras."""
+    extras = _extras_of(requirement).split(",")
+    for each in set(requirements_of(distribution, extras)) - set(requirements_of(distribution)):
+        plain = re.sub(rf"( *;| and) *{_EXTRA}$", "", each)
+        yield re.sub(_EXTRA, "python_version >= '3'", plain)
+
+
+def _extras_of(requirement: str) -> str:
+    return "".join(re.findall(r"^[\w. -]+\[(.*?)\]", requirement))
 
 
 class Installed:
@@ -92,7 +105,7 @@ class Installed:
         while pending:
             requirement = pending.pop()
             name = name_of(requirement)
-            extras = "".join(re.findall(r"^[\w. -]+\[(.*?)\]", requirement))
+            extras = _extras_of(requirement)
             if (name, extras) not in seen and name in self.by_name:
                 seen.add((name, extras))
                 found[name] = self.by_name[name]

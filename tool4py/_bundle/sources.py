@@ -14,7 +14,7 @@ from typing import Any
 
 from .._errors import SkillError
 from .._skills.importer import PACKAGE
-from .distributions import Installed, name_of, requirements_of
+from .distributions import Installed, added_by_extras, name_of, requirements_of
 from .importable import importable_part
 from .runtime import Runtime
 from .syntax import calls, imports, names_in, text_of
@@ -160,6 +160,12 @@ class Sources:
                     "followed; add an import statement for each module that it may need",
                     stacklevel=2,
                 )
+        for call in calls(tree, "entry_points", "iter_entry_points"):
+            warnings.warn(
+                f"{file}:{call.lineno} looks for entry points, which a bundle does not carry; "
+                "import each plugin that a tool needs, and use it directly",
+                stacklevel=2,
+            )
         if package and any(calls(tree, "iter_modules", "walk_packages")):
             self._copy_package(package[:1], root)
         for call in calls(tree, *RESOURCE_READERS) if reads_resources(tree) else ():
@@ -221,12 +227,18 @@ class Sources:
 
     def _add_distribution(self, owner: Distribution) -> None:
         lines = ["Metadata-Version: 2.1", f"Name: {owner.name}", f"Version: {owner.version}"]
-        for requirement in sorted(requirements_of(owner)):
+        requirements = sorted(requirements_of(owner))
+        for requirement in requirements:
             needed = self.installed.by_name.get(name_of(requirement))
             if needed and "@" not in requirement and not self.installed.is_private(needed):
                 self._dependencies.add(requirement)
                 lines.append(f"Requires-Dist: {requirement}")
-            elif not needed and name_of(requirement) != "tool4py":
+            elif name_of(requirement) == "tool4py":
+                continue
+            elif needed:
+                # No installer sees a private distribution, so none adds its extras.
+                requirements += sorted(set(added_by_extras(needed, requirement)) - {*requirements})
+            else:
                 # Whether it is private is unknown, so an index must not be asked for it.
                 warnings.warn(
                     f"{owner.name} requires {requirement}, which is not installed, so the bundle "
