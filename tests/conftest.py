@@ -1,5 +1,7 @@
 import json
 import os
+import sys
+import threading
 from pathlib import Path
 
 import psycopg
@@ -7,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.servers import PgBouncer, Postgres, pgbouncer_binary, postgres_binaries
+from tests.sites import Site
 
 settings.register_profile(
     "seeded",
@@ -86,6 +89,29 @@ def store(request, tmp_path):
     if request.param != "sqlite":
         return request.getfixturevalue("pooled" if request.param == "pgbouncer" else "empty_schema")
     return str(tmp_path / "calls.db")
+
+
+@pytest.fixture
+def start_site(needs):
+    """Start a server. `tls` is the name on a certificate that only its `trust` accepts."""
+    sites = []
+
+    def start(host="127.0.0.1", port=0, tls=None):
+        needs(host == "127.0.0.1" or sys.platform == "linux", "no second loopback address")
+        sites.append(site := Site(host, port, tls))
+        threading.Thread(target=site.serve_forever, args=(0.005,), daemon=True).start()
+        return site
+
+    yield start
+    for site in sites:
+        site.done.set()
+        site.shutdown()
+        site.server_close()
+
+
+@pytest.fixture
+def site(start_site):
+    return start_site()
 
 
 class Corpus:

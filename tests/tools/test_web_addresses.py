@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from tool4py.tools._web_addresses import is_allowed
+from tool4py._http.addresses import is_allowed
 
 REFUSED = """
     127.0.0.1 127.9.9.9 0.0.0.0 10.0.0.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 192.0.0.100

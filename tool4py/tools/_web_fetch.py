@@ -9,7 +9,7 @@ import attrs
 from tool4py import Tool, ToolError, ToolParam, param
 from tool4py.extend import require, run_in_thread
 
-from ._web_client import WebClient, WebResponse
+from .._http import WebClient, WebResponse
 from ._web_document import Budget, Document, unreadable
 from ._web_html import read_html
 from ._web_pdf import read_pdf

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tool4py import ToolError
 from tool4py.extend import require
 
-from ._web_client import WebResponse
+from .._http import WebResponse
 from ._web_document import Budget, Document
 from ._web_markdown import MarkdownWriter
 from ._web_styles import PageStyles

@@ -9,20 +9,7 @@ import attrs
 from tool4py import DefinitionError, Tool, ToolError, ToolParam, param
 from tool4py.extend import declare_secrets
 
-from ._web_client import HEADER_NAME, HEADER_VALUE, READ_METHODS, WebClient
-
-# These choose the site, the method or where the message ends, which the guards rely on.
-_RESERVED = {
-    "host",
-    "connection",
-    "content-length",
-    "transfer-encoding",
-    "upgrade",
-    "x-forwarded-host",
-    "x-http-method",
-    "x-http-method-override",
-    "x-method-override",
-}
+from .._http import HEADER_NAME, HEADER_VALUE, READ_METHODS, RESERVED_HEADERS, WebClient
 
 
 class Header(ToolParam):
@@ -130,7 +117,7 @@ class HttpRequest(Tool[HttpRequestParam]):
 
 def _checked(header: Header) -> tuple[str, str]:
     # CGI and its heirs read an underscore as a hyphen.
-    if header.name.lower().replace("_", "-") in _RESERVED:
+    if header.name.lower().replace("_", "-") in RESERVED_HEADERS:
         problem, suggestion = "cannot be set", "Leave it out."
     elif not (HEADER_NAME.fullmatch(header.name) and HEADER_VALUE.fullmatch(header.value)):
         problem, suggestion = "is not valid", "Use one line of ASCII, with no space at its ends."

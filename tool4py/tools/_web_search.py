@@ -12,7 +12,7 @@ import attrs
 from tool4py import DefinitionError, Skill, Tool, ToolError, ToolParam, param
 from tool4py.extend import declare_secrets
 
-from ._web_client import WebClient, WebResponse
+from .._http import WebClient, WebResponse
 from ._web_fetch import WebFetch
 
 _BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"

@@ -1,4 +1,4 @@
-"""One guarded HTTP exchange, which every web tool goes through."""
+"""One guarded HTTP exchange, which every web tool and OpenAPI tool goes through."""
 
 import re
 import socket
@@ -14,12 +14,24 @@ import attrs
 from tool4py import DefinitionError, ToolError
 from tool4py.extend import require
 
-from ._web_addresses import is_allowed
+from .addresses import is_allowed
 
 MAX_REDIRECTS = 10
 READ_METHODS = ("GET", "HEAD")
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
+# These choose the site, the method or where the message ends, which the guards rely on.
+RESERVED_HEADERS = {
+    "host",
+    "connection",
+    "content-length",
+    "transfer-encoding",
+    "upgrade",
+    "x-forwarded-host",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+}
 _SECONDS = re.compile(r"[0-9]{1,10}(\.[0-9]{1,6})?")
 _HTTP_DATE = re.compile(r"[A-Z][\w ,:+-]{20,35}")
 _SHORTEST_SECRET = 8
@@ -136,13 +148,21 @@ class WebClient:
             )
 
     async def send(
-        self, method: str, url: str, headers: Iterable[tuple[str, str]] = (), body: bytes = b""
+        self,
+        method: str,
+        url: str,
+        headers: Iterable[tuple[str, str]] = (),
+        body: bytes = b"",
+        *,
+        follow_redirects: bool = True,
     ) -> WebResponse:
         """Send a request and follow its redirects, checking each one. Call it in `deadline`."""
         writes = method not in READ_METHODS
         redirects: list[int] = []
         try:
-            return await self._follow(method, url, headers, body, redirects)
+            return await self._follow(
+                method, url, headers, body, redirects if follow_redirects else None
+            )
         except ToolError as error:
             message, code, suggestion = error.message, error.code, error.suggestion
         except (self._httpx.InvalidURL, UnicodeError) as error:
@@ -169,8 +189,9 @@ class WebClient:
         start: str,
         given: Iterable[tuple[str, str]],
         body: bytes,
-        redirects: list[int],
+        redirects: list[int] | None,
     ) -> WebResponse:
+        """Add the status of each redirect to `redirects`. Without that list, none is followed."""
         url = self._httpx.URL(start)
         headers = self._httpx.Headers(list(given))
         headers.update(self._credentials.get(_origin(url), {}))
@@ -180,7 +201,7 @@ class WebClient:
             async with self._httpx.AsyncHTTPTransport(verify=self._ssl) as transport:
                 response = await self._open(transport, method, url, headers, body)
                 async with aclosing(response):
-                    if not response.has_redirect_location:
+                    if redirects is None or not response.has_redirect_location:
                         return await self._read(url, response)
             status = response.status_code
             redirects.append(status)

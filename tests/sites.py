@@ -2,14 +2,12 @@
 
 import json
 import ssl
-import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from urllib.parse import parse_qsl, urlsplit
 
-import pytest
 import trustme
 
 
@@ -34,7 +32,7 @@ class Handler(BaseHTTPRequestHandler):
                 self.wfile.write(b".")
             self.wfile.write(body)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_GET
 
     @property
     def json(self):
@@ -61,30 +59,7 @@ class Site(ThreadingTCPServer):
 
     def page(self, path, body=b"", status=200, **headers):
         """Set a path's answer and give its URL. `status` may be "drop", "late" or "drip"."""
-        if isinstance(body, dict):
+        if isinstance(body, dict | list):
             body, headers = json.dumps(body), {"content_type": "application/json"} | headers
         self.pages[path] = status, headers, body.encode() if isinstance(body, str) else body
         return self.url + path
-
-
-@pytest.fixture
-def start_site(needs):
-    """Start a server. `tls` is the name on a certificate that only its `trust` accepts."""
-    sites = []
-
-    def start(host="127.0.0.1", port=0, tls=None):
-        needs(host == "127.0.0.1" or sys.platform == "linux", "no second loopback address")
-        sites.append(site := Site(host, port, tls))
-        threading.Thread(target=site.serve_forever, args=(0.005,), daemon=True).start()
-        return site
-
-    yield start
-    for site in sites:
-        site.done.set()
-        site.shutdown()
-        site.server_close()
-
-
-@pytest.fixture
-def site(start_site):
-    return start_site()
