@@ -1,6 +1,7 @@
-"""PostgreSQL, pgbouncer and Temporal servers of the tests' own, on loopback."""
+"""PostgreSQL, pgbouncer, Temporal and Gitea servers of the tests' own, on loopback."""
 
 import contextlib
+import getpass
 import os
 import shutil
 import socket
@@ -134,3 +135,56 @@ class Temporal:
     def ask(self, *arguments):
         command = ["temporal", *arguments, "--address", self.address]
         return subprocess.run(command, capture_output=True, text=True)
+
+
+class Gitea:
+    """An empty Gitea. `token` is that of its administrator, whose name is ana."""
+
+    def __enter__(self):
+        self._user = "nobody" if os.geteuid() == 0 else None  # Gitea will not run as root.
+        self._folder = tempfile.mkdtemp()
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        sections = {
+            "server": f"HTTP_ADDR=127.0.0.1 HTTP_PORT={port} ROOT_URL={self.url} DISABLE_SSH=true",
+            "database": "DB_TYPE=sqlite3 SQLITE_JOURNAL_MODE=MEMORY",
+            "security": "INSTALL_LOCK=true",
+            "cron.update_checker": "ENABLED=false",
+            "picture": "DISABLE_GRAVATAR=true",
+            "log": "LEVEL=error",
+        }
+        lines = [line for name, text in sections.items() for line in (f"[{name}]", *text.split())]
+        Path(self._folder, "app.ini").write_text("\n".join(lines))
+        Path(self._folder, "app.ini").chmod(0o666)
+        self._run("migrate")
+        self._run("admin user create --admin --username ana --email ana@example.invalid"
+                  " --random-password --must-change-password=false")  # fmt: skip
+        self.token = self._run("admin user generate-access-token -u ana --scopes all --raw").strip()
+        self._process = self._start("web", stdout=subprocess.DEVNULL)
+        while self._process.poll() is None:
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                return self
+            time.sleep(0.05)
+        self.__exit__()
+        raise RuntimeError("Gitea did not start")
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
+
+    def _start(self, arguments, **options):
+        folder = self._folder
+        own = {"HOME": folder, "USER": self._user or getpass.getuser(), "GITEA_WORK_DIR": folder}
+        command = ["gitea", "--config", f"{folder}/app.ini", *arguments.split()]
+        return subprocess.Popen(
+            command, cwd=folder, env=os.environ | own, user=self._user, **options
+        )
+
+    def _run(self, arguments):
+        with self._start(arguments, stdout=subprocess.PIPE, text=True) as process:
+            output = process.stdout.read()
+        assert process.returncode == 0, output
+        return output

@@ -29,6 +29,7 @@ EXTRAS = {
     "mcp": ["httpx2>=2.18", "hypercorn>=0.17", "mcp>=2.4.1,<3", "starlette>=0.49.1"],
     "openai": ["httpx2>=2.18", "openai>=3.76.1"],
     "openai-agents": ["openai-agents>=0.28"],
+    "openapi": ["httpx2>=2.18", "webencodings>=0.6.1"],
     "otel": ["opentelemetry-api>=1.30"],
     "postgres": ["psycopg[binary]>=3.2.1"],
     "pydantic-ai": ["pydantic-ai-slim>=2.82"],

@@ -9,6 +9,7 @@ they do, a package of yours can do.
   `inner_fork`.
 - To let a requester refer to a ticket without having it: `ticket_handle` and `find_ticket`.
 - To run inside another framework's pause and resume: `PassThrough` and `ticket_for_key`.
+- To say what a tool's data should look like, without promising it: `OutputHint`.
 - To hide a tool's own secrets: `declare_secrets` and `redact`.
 - To serve a conversation from a new fork at each request: `ConversationState`.
 - To work with a toolkit and its results: `find_tool`, `locked_groups`, `fork_for_caller`,
@@ -45,6 +46,7 @@ from ._toolkit.integration import (
     truncate,
 )
 from ._toolkit.outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
+from ._toolkit.output_hints import OutputHint
 from ._toolkit.pipeline.completion import CALLER_CANCELLED
 from ._toolkit.pipeline.handover import keep_ticket
 from ._toolkit.redaction import declare_secrets
@@ -62,6 +64,7 @@ __all__ = [
     "Interrupted",
     "NotStarted",
     "Outcome",
+    "OutputHint",
     "PassThrough",
     "Portal",
     "RemoteRequest",

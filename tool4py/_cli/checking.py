@@ -20,7 +20,9 @@ from .._tool.definition import Definition
 from .._toolkit.internals import aliases_of, context_of, entries_of, listed_entries
 from .._toolkit.toolkit import Toolkit
 from .commands import Echo, as_json
-from .targets import UsageError, load_toolkit
+from .target_documents import load_document
+from .target_urls import is_url
+from .targets import UsageError, kind_of_target, load_toolkit
 
 _SHOWN = 3
 
@@ -154,7 +156,9 @@ def _signatures(
 def _load(source: str) -> Toolkit | Saved:
     path = Path(source)
     is_file = path.exists() and not path.is_dir()
-    if source.endswith(".py") or not (is_file or source.endswith(".json")):
+    # A .json file may be either a document or saved schemas, and only its content tells.
+    is_json = source.lower().endswith(".json") and not is_url(source)
+    if not is_json and (source.endswith(".py") or not is_file or kind_of_target(source)):
         return load_toolkit(source, to_run=False)
     advice = "save the output of `tool4py schema`"
     try:
@@ -162,7 +166,9 @@ def _load(source: str) -> Toolkit | Saved:
         text = data.decode(json.detect_encoding(data))
         if not text.strip():
             raise UsageError(f"{source} is empty; {advice}")
-        return read_saved(json.loads(text))
+        content = json.loads(text)
+        if not (isinstance(content, dict) and content.keys() & {"openapi", "swagger"}):
+            return read_saved(content)
     except OSError as error:
         raise UsageError(f"cannot read {source}: {error.strerror}") from None
     except UnicodeError:
@@ -173,6 +179,7 @@ def _load(source: str) -> Toolkit | Saved:
         raise UsageError(f"{source} is not JSON: {error}") from None
     except RecursionError:
         raise UsageError(f"{source} is nested too deeply") from None
+    return load_document(source, to_run=False)
 
 
 def _line(label: str, tool: str, path: str, message: str) -> str:

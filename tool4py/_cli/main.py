@@ -27,7 +27,7 @@ from .worker import add_options as add_worker_options
 from .worker import worker
 
 _PYTHON = "package.module[:attr] or file.py[:attr], with a toolkit, a skill or tools"
-_TARGET = f"{_PYTHON}; a skill's folder; or an MCP server's URL"
+_TARGET = f"{_PYTHON}; a skill's folder; an OpenAPI document; or an MCP server's URL"
 _TAKE_ANY_TARGET = ("list", "schema", "validate", "call", "check", "diff", "serve", "chat")
 
 
@@ -51,9 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
-    for_targets = target_options.TargetOptions(
-        command=options.command, trust=options.trust, token_env=options.token_env
-    )
+    for_targets = target_options.read_options(options)
     with private_output() as output, target_options.using(for_targets):
         options.stdout = output
         if options.command == "chat":
@@ -82,7 +80,6 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="tool4py", description="Typed tools for language models.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
-    parser.set_defaults(trust=False, token_env=None)
     _add_common(parser)
     parser.add_argument("--version", action="version", version=f"tool4py {__version__}")
 
@@ -118,7 +115,7 @@ def _parser() -> argparse.ArgumentParser:
     add_worker_options(command("worker", worker))
     add_inbox_options(command("inbox", inbox))
     for name in _TAKE_ANY_TARGET:
-        target_options.add_options(subparsers.choices[name])
+        target_options.add_options(subparsers.choices[name], name)
     summary = "List, settle and prune the calls that wait for somebody."
     add_ticket_options(
         subparsers.add_parser("tickets", help=summary, description=summary), _add_common

@@ -20,6 +20,7 @@ from .._tool.tool import Tool
 from .._toolkit.toolkit import Toolkit
 from .errors import NoSuchModule as NoSuchModule
 from .errors import UsageError as UsageError
+from .target_documents import is_document, load_document, refuse_document_options
 from .target_folders import is_skill_folder, load_folder
 from .target_options import current_options
 from .target_toolkits import ToolsOfFile, ToRun, as_toolkit
@@ -46,6 +47,7 @@ class TargetKind:
 _KINDS = (
     TargetKind("an MCP server's URL", is_url, load_server),
     TargetKind("a folder or a bundle", is_skill_folder, load_folder),
+    TargetKind("an OpenAPI document", is_document, load_document),
 )
 
 
@@ -63,6 +65,8 @@ def load_toolkit(target: str, *, to_run: ToRun = True) -> Toolkit:
         to_run: `False` if the tools will only be looked at, which needs no secrets. A tool's name
             if only that tool will be called.
     """
+    if not is_document(target):
+        refuse_document_options()
     if kind := kind_of_target(target):
         return kind.load(target, to_run)
     return as_toolkit(load_object(target), to_run=to_run)
@@ -103,7 +107,7 @@ def find_object(module: ModuleType, source: str, attribute: str) -> object:
 
 def import_source(source: str) -> ModuleType:
     if not source.endswith(".py") and (not source or source[0] == "." or set(source) & {"/", "\\"}):
-        advice = "TARGET is a module, a .py file, a skill's folder or an http(s) URL"
+        advice = "TARGET is a module, a .py file, a skill's folder, a document or an http(s) URL"
         raise NoSuchModule(f"there is no folder {shown_url(source)!r}; {advice}")
     try:
         return _import_file(Path(source)) if source.endswith(".py") else _import_module(source)

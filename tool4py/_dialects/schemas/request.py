@@ -13,6 +13,8 @@ from .strict import strict_schema
 from .strict_limits import check_limits
 from .unsupported import Inexpressible
 
+_STRICT = "x-strict"
+
 
 def rewritten(
     schemas: Iterable[Schema], dialect: str, strict: bool
@@ -21,9 +23,12 @@ def rewritten(
     rules = RULES[dialect]
     used: Counter[str] = Counter()
     for source in map(canonical, schemas):
+        may_be_strict = source.pop(_STRICT, True) is not False
         schema = aliased_schema(source) if rules.aliases else source
         reasons: tuple[str, ...] = ()
-        if strict and rules.strict:
+        if strict and rules.strict and not may_be_strict:
+            reasons = (f"the root has {_STRICT}: false, as when null must be told from absent",)
+        elif strict and rules.strict:
             try:
                 strict_form = strict_schema(schema, rules.strict)
                 used = check_limits(strict_form, rules.strict, used)
