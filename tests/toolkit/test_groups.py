@@ -84,3 +84,12 @@ async def test_a_thousand_forks_with_equal_keys_see_nothing_of_each_other():
         for n in range(1000):
             tasks.start_soon(converse, n)
     assert results == {n: [n, [f"{'ab'[n % 2]}_ping", "on_ping", "who"]] for n in range(1000)}
+
+
+def test_forks_do_not_share_their_active_groups_after_a_removal():
+    toolkit = Toolkit()
+    toolkit.add_group("admin", "Dangerous.", active=False, locked=True)
+    toolkit.add_group("old", "Gone soon.")
+    toolkit.remove("old")
+    toolkit.fork().activate("admin")
+    assert toolkit.active == ()

@@ -158,7 +158,7 @@ class State:
     def forget_removed(self) -> None:
         """Stop listing the groups and the deferred tools that the registry no longer has."""
         entries = self.registry.entries
-        self.active &= self.registry.groups.keys()
+        self.active = self.active.intersection(self.registry.groups)
         self.revealed = tuple(n for n in self.revealed if n in entries and entries[n].deferred)
 
     def reveal(self, names: Iterable[str]) -> None:
