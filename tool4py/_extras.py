@@ -22,6 +22,7 @@ CORE = [
 ]
 EXTRAS = {
     "anthropic": ["anthropic>=2.25", "httpx2>=2.18"],
+    "code-mode": ["pydantic-monty>=1.7,<2"],
     "database": ["psycopg[binary]>=3.2.1", "sqlalchemy>=2"],
     "google-adk": ["google-adk>=2.17"],
     "inbox": ["hypercorn>=0.17", "Jinja2>=3.1.6", "MarkupSafe>=2.1", "starlette>=0.49.1"],

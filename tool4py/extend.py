@@ -5,8 +5,9 @@ they do, a package of yours can do.
 
 - To run calls elsewhere: `RemoteTool` and `run_remote_call`, with `RemoteRequest`, `Approval`,
   `Dependency`, `dependencies_of`, and the four kinds of `Outcome`.
-- To wait for a tool's own calls and go on afterwards: `Continuable`, `SuspendUntil` and
-  `inner_fork`.
+- To wait for a tool's own calls and go on afterwards: `Continuable`, `SuspendUntil`,
+  `CannotContinue`, `inner_fork`, `inner_key` and `results_for_keys`.
+- To tell the model about a fork's other tools: `DescribesTools`.
 - To let a requester refer to a ticket without having it: `ticket_handle` and `find_ticket`.
 - To run inside another framework's pause and resume: `PassThrough` and `ticket_for_key`.
 - To say what a tool's data should look like, without promising it: `OutputHint`.
@@ -32,7 +33,14 @@ from ._tool.hidden import Dependency
 from ._tool.results import failure, success
 from ._toolkit.continuable import Continuable
 from ._toolkit.conversation import ConversationState
-from ._toolkit.handles import find_ticket, ticket_for_key, ticket_handle
+from ._toolkit.describers import DescribesTools
+from ._toolkit.handles import (
+    find_ticket,
+    inner_key,
+    results_for_keys,
+    ticket_for_key,
+    ticket_handle,
+)
 from ._toolkit.hooks import PassThrough
 from ._toolkit.integration import (
     blocking,
@@ -51,16 +59,18 @@ from ._toolkit.pipeline.completion import CALLER_CANCELLED
 from ._toolkit.pipeline.handover import keep_ticket
 from ._toolkit.redaction import declare_secrets
 from ._toolkit.remote import Approval, RemoteRequest, RemoteTool
-from ._toolkit.waiting import SuspendUntil
+from ._toolkit.waiting import CannotContinue, SuspendUntil
 
 __all__ = [
     "CALLER_CANCELLED",
     "AbandonedThreads",
     "Approval",
+    "CannotContinue",
     "Completed",
     "Continuable",
     "ConversationState",
     "Dependency",
+    "DescribesTools",
     "Interrupted",
     "NotStarted",
     "Outcome",
@@ -80,6 +90,7 @@ __all__ = [
     "find_tool",
     "fork_for_caller",
     "inner_fork",
+    "inner_key",
     "is_good_stop",
     "is_token_limit",
     "keep_ticket",
@@ -88,6 +99,7 @@ __all__ = [
     "read_stop_reason",
     "redact",
     "require",
+    "results_for_keys",
     "run_in_thread",
     "run_on_asyncio",
     "run_remote_call",

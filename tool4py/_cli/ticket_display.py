@@ -47,6 +47,7 @@ def details(ticket: Ticket) -> str:
         "scope": ticket.scope,
         "tool": " > ".join([*ticket.route, ticket.tool]),
         "arguments" if ticket.kind == "approval" else "data": _data(ticket.data),
+        "made by": ticket.parent and f"{ticket.parent.name} {_data(ticket.parent.arguments)}",
         "requested": _time(ticket.requested_at),
         "expires": _time(ticket.expires_at) if ticket.state in ("waiting", "expired") else "",
         "decided": _time(ticket.decided_at),

@@ -49,6 +49,8 @@ class Ticket:
         result: What the model is told, once the ticket is settled.
         history: Each step, the oldest first.
         route: For an inner call, the names of the tools that it was made through.
+        parent: For an inner call, the call to the last of those, with its validated arguments: a
+            script, or a sub-agent's task. It is `None` while the store does not have that call.
     """
 
     ticket: str
@@ -67,6 +69,7 @@ class Ticket:
     result: ToolResult | None
     history: tuple[TicketEvent, ...]
     route: tuple[str, ...]
+    parent: ToolCall | None
 
 
 @attrs.frozen(kw_only=True)
@@ -87,7 +90,7 @@ def list_tickets(store: "Store", query: Query, limit: int, after: str | None) ->
 
 
 def get_ticket(store: "Store", ticket: object, scope_prefix: str | None) -> Ticket:
-    found = _as_ticket(current(store, row_of(store, None, ticket)))
+    found = _as_ticket(store, current(store, row_of(store, None, ticket)))
     if found is None or not _is_under(found.scope, scope_prefix):
         raise TicketError("there is no such ticket")
     return found
@@ -95,7 +98,7 @@ def get_ticket(store: "Store", ticket: object, scope_prefix: str | None) -> Tick
 
 def get_ticket_by_key(store: "Store", scope: str, key: str) -> Ticket | None:
     row = store.by_key(json.dumps(scope), digest(key))
-    return _as_ticket(current(store, row)) if row else None
+    return _as_ticket(store, current(store, row)) if row else None
 
 
 def count_tickets(store: "Store", scope_prefix: str | None) -> dict[str, int]:
@@ -130,7 +133,7 @@ def _matching(store: "Store", query: Query, after: int | None, size: int) -> Ite
     )
     while rows := store.tickets(wanted, after, size, query.newest_first):
         for row in rows:
-            ticket = _as_ticket(from_row(row))
+            ticket = _as_ticket(store, from_row(row))
             if ticket and _matches(ticket, query):
                 yield ticket
         if len(rows) < size:
@@ -165,7 +168,14 @@ def _is_under(scope: str, scope_prefix: str | None) -> bool:
     return not scope_prefix or f"{scope}/".startswith(f"{scope_prefix.removesuffix('/')}/")
 
 
-def _as_ticket(record: Record) -> Ticket | None:
+def _parent_call(store: "Store", record: Record) -> ToolCall | None:
+    if row := record.parent and store.by_ticket(json.dumps(record.scope), record.parent):
+        parent = from_row(row)
+        return ToolCall(parent.tool, parent.requested, parent.call.id)
+    return None
+
+
+def _as_ticket(store: "Store", record: Record) -> Ticket | None:
     if (state := record.status) is None or record.kind is None:
         return None
     history = tuple(record.history)
@@ -194,4 +204,5 @@ def _as_ticket(record: Record) -> Ticket | None:
         result=record.result and record.current_result,
         history=history,
         route=tuple(record.route),
+        parent=_parent_call(store, record),
     )

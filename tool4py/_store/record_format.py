@@ -34,7 +34,16 @@ _BODY_KEYS = {
     "result": "result",
 }
 # The keys of a row's audit. An empty one is left out, and one that is not known is kept.
-_AUDIT_KEYS = ("history", "expires_at", "edit", "route", "parent", "in_own_store", "inner_tickets")
+_AUDIT_KEYS = (
+    "history",
+    "expires_at",
+    "edit",
+    "route",
+    "parent",
+    "in_own_store",
+    "inner_tickets",
+    "continuation",
+)
 
 
 def to_row(record: Record) -> Row:
@@ -42,6 +51,8 @@ def to_row(record: Record) -> Row:
     columns = {name: body.pop(name) for name in _COLUMNS}
     columns["scope"] = json.dumps(record.scope)
     audit = {name: value for name in _AUDIT_KEYS if (value := body.pop(name))}
+    if record.continuation is not None:  # An empty one is still not the absence of one.
+        audit["continuation"] = record.continuation
     key, status = record.call.key, record.status
     return Row(
         **columns,

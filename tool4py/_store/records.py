@@ -97,6 +97,7 @@ class Record:
         parent: The ticket of the call to the last of those.
         in_own_store: Whether the inner toolkit that made it names this store itself.
         inner_tickets: The tickets that it waits for, to be continued when they are settled.
+        continuation: What its tool goes on from. It is not shown to the host.
         unknown: What a later release has stored with it.
     """
 
@@ -126,6 +127,7 @@ class Record:
     parent: str | None = None
     in_own_store: bool = False
     inner_tickets: Sequence[str] = ()
+    continuation: Any = None
     unknown: Mapping[str, Any] = attrs.Factory(dict)
 
     def approve(self, by: str) -> Self:
@@ -170,6 +172,7 @@ class Record:
         *,
         ttl: float | None = None,
         inner_tickets: Sequence[str] = (),
+        continuation: object = None,
     ) -> Self:
         """Wait for the host. Only a request for approval can expire."""
         action: Action = "interrupted" if kind == "outcome_unknown" else "suspended"
@@ -183,6 +186,7 @@ class Record:
             requested_remotely=requested_remotely,
             ttl=ttl if kind == "approval" else None,
             inner_tickets=inner_tickets,
+            continuation=continuation,
         )
 
     def complete(self, result: ToolResult) -> Self:
@@ -213,8 +217,13 @@ class Record:
 
     def give_back(self, kind: str | None, reason: str | None = None) -> Self:
         """Let a call whose tool has not started run again, as the kind that it was claimed in."""
-        state = RecordState.WAITING if self.inner_tickets else RecordState.LAPSED
-        return attrs.evolve(self._noting("not_started", reason=reason), state=state, kind=kind)
+        if not self.inner_tickets:
+            given_back = self._noting("not_started", reason=reason)
+            return attrs.evolve(given_back, state=RecordState.LAPSED, kind=kind)
+        # Every read of its result tries again, so a try that did nothing is not kept.
+        history = self.history[: -1 if self.history[-1].action == "continued" else None]
+        due = attrs.evolve(self, state=RecordState.WAITING, kind=kind, history=history)
+        return due.postpone(None, reason) if reason else due
 
     def interrupt(self) -> Self:
         """End a run that has no result. Unless it may be repeated, the host must look into it."""
@@ -222,7 +231,11 @@ class Record:
             state = RecordState.WAITING if self.inner_tickets else RecordState.LAPSED
             return attrs.evolve(self._noting("interrupted"), state=state)
         return self.suspend(
-            "outcome_unknown", self.data, self.requested_remotely, inner_tickets=self.inner_tickets
+            "outcome_unknown",
+            self.data,
+            self.requested_remotely,
+            inner_tickets=self.inner_tickets,
+            continuation=self.continuation,
         )
 
     def note_late_result(self, result: ToolResult) -> Self:
@@ -297,7 +310,10 @@ class Record:
     @property
     def current_result(self) -> ToolResult:
         """The stored result, or else one that says what the call waits for."""
-        return self.with_notice(self.result or waiting(self.suspension))
+        result = self.with_notice(self.result or waiting(self.suspension))
+        if self.waits_for_inner_tickets and self.history[-1].action == "postponed":
+            return with_notice(result, self.history[-1].reason or "")
+        return result
 
     def with_notice(self, result: ToolResult) -> ToolResult:
         """A result of this call, with what the model must know of an edit."""
@@ -315,4 +331,4 @@ class Record:
 
 
 def _ended(record: _R, result: ToolResult) -> _R:
-    return attrs.evolve(record, state=RecordState.DONE, result=result)
+    return attrs.evolve(record, state=RecordState.DONE, result=result, continuation=None)

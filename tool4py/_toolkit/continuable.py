@@ -55,9 +55,28 @@ class Continuable(HasInnerCalls):
         Args:
             params: The call's params, which have passed the hooks again. If the call was approved,
                 it is continued only with the approved arguments.
-            data: The data of the `SuspendUntil`, made of JSON types, with secrets redacted.
+            data: The state of the `SuspendUntil`. If it has none, its data, made of JSON types,
+                with secrets redacted.
 
         Returns:
             What ``execute`` may return. It may also raise what that may, and so wait again.
+
+        Raises:
+            CannotContinue: To leave the call waiting, for another process or a later time.
         """
         raise NotImplementedError
+
+    async def account(self, inner: Toolkit, state: Any, /) -> str:
+        """Say what a call had done, when it is denied, timed out, interrupted or refused midway.
+
+        This may be asked in another process, and more than once, so the answer must come from the
+        store. `inner_key` and `results_for_keys` find the inner calls there.
+
+        Args:
+            inner: The fork that `inner_fork` gave the call.
+            state: The state of the call's last `SuspendUntil`, or `None`.
+
+        Returns:
+            Text to add to the call's error. By default there is none.
+        """
+        return ""

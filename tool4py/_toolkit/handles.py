@@ -1,12 +1,16 @@
-"""Finding a ticket again: by its call's key, or by a name that does not give the ticket away."""
+"""Finding a call again: by its key, or by a name that does not give the ticket away."""
 
 import json
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
+
+import attrs
 
 from .._errors import TicketError
 from .._store.queue import Ticket, get_ticket, get_ticket_by_key
-from .._store.records import digest
+from .._store.records import Record, RecordState, digest
+from .._tool.results import ToolResult, waiting
 from .toolkit import Toolkit, state_of
 
 if TYPE_CHECKING:
@@ -59,6 +63,52 @@ async def find_ticket(toolkit: Toolkit, handle: str, purpose: object) -> Ticket:
         raise TicketError("there is no such ticket in this scope")
 
     return await ledger.run(find)
+
+
+async def results_for_keys(toolkit: Toolkit, keys: Iterable[str]) -> dict[str, ToolResult]:
+    """Read how some keyed calls stand, without making them again and without waiting for them.
+
+    Args:
+        toolkit: The requester's toolkit.
+        keys: The ``key=`` that each call was made with.
+
+    Returns:
+        The result so far of each call that has started or has waited. One that is running, or was
+        interrupted, has the error ``outcome_unknown``. A key that no such call has is left out.
+
+    Raises:
+        StoreError: The store cannot be used.
+    """
+    from .._store.ledger import current
+    from .pipeline.inner_calls import active_call, current_result
+
+    state, results = state_of(toolkit), {}
+
+    def read(store: "Store") -> dict[str, Record]:
+        rows = {key: store.by_key(json.dumps(state.record_scope), digest(key)) for key in keys}
+        return {key: current(store, row) for key, row in rows.items() if row}
+
+    for key, record in (await state.ledger.run(read)).items():
+        is_lapsed = record.state is RecordState.LAPSED and record.kind is None
+        if record.state is RecordState.RUNNING or (is_lapsed and record.repeatable):
+            results[key] = waiting(attrs.evolve(record.suspension, kind="outcome_unknown"))
+        elif not is_lapsed:
+            results[key] = await current_result(active_call(state, record), record)
+    return results
+
+
+def inner_key(inner: Toolkit) -> str | None:
+    """Give text from which a `Continuable` tool can make the keys of its own calls.
+
+    Args:
+        inner: The fork that `inner_fork` gave.
+
+    Returns:
+        Text that no other outer call gets, and that is the same whenever this one is continued. It
+        is `None` if the fork cannot use the caller's store, so that the call cannot be continued.
+    """
+    nesting = state_of(inner).nesting
+    return digest("inner calls", nesting.parent)[:32] if nesting else None
 
 
 async def ticket_for_key(toolkit: Toolkit, key: str) -> Ticket | None:

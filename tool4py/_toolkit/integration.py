@@ -10,6 +10,7 @@ from .._errors import DefinitionError
 from .._params.result_dumping import dump_result
 from .._tool.hidden import Dependency, gives
 from .._tool.results import Failure, Suspension, ToolCall, ToolResult, failure
+from .describers import in_fork
 from .hooks import Hook
 from .injection import as_layer
 from .inspection import ToolInfo, describe
@@ -82,7 +83,7 @@ def find_tool(toolkit: Toolkit, name: str) -> ToolInfo | None:
     entry = state.lookup(name)
     if entry is None or entry.definition.name not in state.registry.entries:
         return None
-    return describe(state, entry)
+    return describe(state, in_fork(state, entry))
 
 
 def locked_groups(toolkit: Toolkit) -> frozenset[str]:

@@ -4,6 +4,7 @@ import attrs
 
 from .._arguments.decoding import read_arguments
 from .._params.fields import ABSENT
+from .describers import in_fork
 from .registry import Entry
 from .state import Options
 from .toolkit import Toolkit, state_of
@@ -27,7 +28,8 @@ def entries_of(toolkit: Toolkit) -> dict[str, Entry]:
 
 def listed_entries(toolkit: Toolkit) -> list[Entry]:
     """The tools that the model sees, the meta tools included."""
-    return state_of(toolkit).listed_entries()
+    state = state_of(toolkit)
+    return [in_fork(state, entry) for entry in state.listed_entries()]
 
 
 def context_of(toolkit: Toolkit) -> list[object]:

@@ -6,6 +6,8 @@ import re
 from itertools import islice
 from typing import Any
 
+import attrs
+
 from .._arguments.wording import did_you_mean, listing, show
 from .._errors import ToolError
 from .._params.base import ToolParam
@@ -13,8 +15,10 @@ from .._params.fields import injected, param
 from .._tool.content import Image
 from .._tool.definition import define
 from .._tool.kinds import kind_of
+from .._tool.results import ToolCall, success
 from .._tool.tool import Tool
 from . import prompts, skill_files
+from .describers import text_on_tools
 from .registry import Entry, Registry
 from .state import Options, State
 
@@ -69,10 +73,16 @@ class _SearchTools(Tool[_SearchParam]):
     read_only = True
 
     def execute(self, params: _SearchParam) -> object:
-        found = [e.definition for e in params.state.search(params.query, 5, only_deferred=True)]
-        params.state.reveal(tool.name for tool in found)
-        listed = [{"name": tool.name, "description": tool.description} for tool in found]
-        return listed or "No tool matches. Try other words."
+        state = params.state
+        if not (found := state.search(params.query, 5, only_deferred=True)):
+            return "No tool matches. Try other words."
+        tools = [entry.definition for entry in found]
+        state.reveal(tool.name for tool in tools)
+        listed = [{"name": tool.name, "description": tool.description} for tool in tools]
+        result = success(ToolCall(self.name), listed)
+        active = filter(state.is_active, state.registry.entries.values())
+        more = filter(None, (text_on_tools(state, entry, found) for entry in active))
+        return attrs.evolve(result, text="\n\n".join([result.text, *more]))
 
 
 class _ReadSkillFileParam(_MetaParam):

@@ -12,6 +12,7 @@ from .._tool.hidden import Layers
 from .._tool.results import Suspension, ToolResult, success
 from .hooks import Hook
 from .nesting import is_visible, locate, owner_of, places
+from .pipeline.accounts import account_of_record
 from .pipeline.approvals import ApprovedTicket, EditedTicket, check_same_edit, is_waiting
 from .pipeline.completion import finish
 from .pipeline.continuations import ContinuedCall, is_ready
@@ -89,6 +90,8 @@ async def _deny(state: State, record: Record, reason: str, by: str) -> Record:
     message = f"The call was denied. {reason}".strip()
     if record.waits_for_inner_tickets:
         message += "\nIt had started, and some of the calls that it made may have run."
+    if record.waits_for_inner_tickets or record.status == "outcome_unknown":
+        message = f"{message}\n{await account_of_record(state, record)}".strip()
     record = await _settle(state, record, ToolError(message, code="denied"), by, reason)
     for ticket in record.inner_tickets if record.status == "denied" else ():
         with contextlib.suppress(TicketError):

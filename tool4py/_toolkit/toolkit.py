@@ -19,6 +19,7 @@ from .._tool.results import Suspension, ToolCall, ToolResult
 from .._tool.skill import Skill
 from .._tool.tool import Tool
 from . import inspection, prompts, registration
+from .describers import in_fork
 from .hooks import Hook, Hooks
 from .injection import as_layer
 from .inspection import Preview, ToolInfo, renamed
@@ -356,7 +357,7 @@ class Toolkit:
             entries = [*state.registry.entries.values(), *state.meta_entries().values()]
         else:
             entries = state.listed_entries()
-        return [inspection.describe(state, entry) for entry in entries]
+        return [inspection.describe(state, in_fork(state, entry)) for entry in entries]
 
     def schemas(self, dialect: Dialect | str, *, strict: bool = False) -> list[Any]:
         """Write the listed tools in a provider's format.
@@ -371,8 +372,9 @@ class Toolkit:
         Raises:
             DefinitionError: The dialect is not known.
         """
-        definitions = [entry.definition for entry in self._state.listed_entries()]
-        aliases = self._state.registry.aliases()
+        state = self._state
+        definitions = [in_fork(state, entry).definition for entry in state.listed_entries()]
+        aliases = state.registry.aliases()
         return list(map(dump, write_tools(definitions, aliases, dialect, strict)))
 
     def instructions(self) -> str:

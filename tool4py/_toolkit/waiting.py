@@ -15,6 +15,9 @@ class HasInnerCalls:
     async def continue_call(self, params: Any, data: Any, /) -> object:
         raise NotImplementedError
 
+    async def account(self, inner: Any, state: Any, /) -> str:
+        raise NotImplementedError
+
 
 class SuspendUntil(Suspend):
     """Raised by a `Continuable` tool, to be continued when some of its own calls are settled.
@@ -24,14 +27,27 @@ class SuspendUntil(Suspend):
     Args:
         tickets: The tickets of calls that were made on `inner_fork`.
         kind: As in `Suspend`.
-        data: What `Continuable.continue_call` is given. The host sees it too.
+        data: What the host is shown. Without `state`, `Continuable.continue_call` is given it.
+        state: JSON values that `Continuable.continue_call` is given in place of `data`. They are
+            kept in the store alone, until the call ends, and are not redacted.
 
     Raises:
         DefinitionError: The tickets are not a list of text, or the kind is reserved.
     """
 
-    def __init__(self, tickets: Iterable[str], kind: str, data: object = None) -> None:
+    def __init__(
+        self, tickets: Iterable[str], kind: str, data: object = None, *, state: object = None
+    ) -> None:
         super().__init__(kind, data)
+        self.state = state
         self.tickets = tuple(tickets)
         if isinstance(tickets, str) or not all(isinstance(each, str) for each in self.tickets):
             raise DefinitionError("SuspendUntil takes a list of tickets first, and then the kind")
+
+
+class CannotContinue(Exception):
+    """Raised by `Continuable.continue_call`, before it acts, if this process cannot go on.
+
+    The call waits on, and is tried again when its result is next read. The message is logged, and
+    is in that result's text and in `Ticket.reason`.
+    """

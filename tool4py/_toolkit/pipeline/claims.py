@@ -178,9 +178,14 @@ class Lease(Claim):
 
 
 def _suspension(run: Run, outcome: Suspended) -> Transition:
-    ttl, inner = run.approval_ttl, run.inner_tickets
+    ttl, inner, state = run.approval_ttl, run.inner_tickets, run.continuation
     return lambda record: record.suspend(
-        outcome.kind, outcome.data, outcome.requested, ttl=ttl, inner_tickets=inner
+        outcome.kind,
+        outcome.data,
+        outcome.requested,
+        ttl=ttl,
+        inner_tickets=inner,
+        continuation=state,
     )
 
 

@@ -8,6 +8,7 @@ from ..._errors import StoreError, TicketError
 from ..._store.ledger import Ledger
 from ..._store.records import Record, RecordState
 from ..._tool.results import Failure, ToolResult, with_notice
+from .accounts import account_of_record, with_account
 from .claims import Claim, Lease
 from .completion import finish, report
 from .failures import Refused, error_result, is_temporary, reason_of
@@ -73,6 +74,7 @@ class ContinuedCall(Origin):
         if is_temporary(refusal):
             await ledger.update(record.postpone(None, reason_of(error)))
             return await report(run, attrs.evolve(error, suspension=record.suspension))
+        error = with_account(error, await account_of_record(run.state, record))
         result = await finish(run, with_notice(error, _PARTLY_DONE))
         await ledger.update(record.complete(result))
         return result

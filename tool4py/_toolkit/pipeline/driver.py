@@ -14,6 +14,7 @@ from ..context import current_call, leave_call
 from ..hooks import Hooks
 from ..outcomes import Completed, Interrupted, NotStarted, Suspended
 from ..state import State
+from .accounts import account_of, with_account
 from .arguments import read_if_valid
 from .around import apply_around_hooks
 from .claims import Claim, Lease
@@ -177,6 +178,12 @@ async def _record_unfinished(
     if isinstance(outcome, Suspended):
         result = await claim.suspend(outcome)
         return await _continue_if_ready(run, result) if run.inner_tickets else result
+    if isinstance(outcome, Interrupted) and run.has_inner_calls:
+        state = claim.record.continuation if type(claim) is Lease else None
+        account = await account_of(
+            run.state, run.entry.definition.name, run.reserve_ticket(), state
+        )
+        outcome = attrs.evolve(outcome, result=with_account(outcome.result, account))
     # First, so that an after hook that repeats the key does not wait for this very call.
     if settled := await claim.release(outcome):
         return await report(run, settled)

@@ -21,7 +21,7 @@ from ..hooks import resolved
 from ..outcomes import Completed, Interrupted, NotStarted, Outcome, Suspended
 from ..progress import Progress, ProgressQueue
 from ..remote import Executor
-from ..waiting import HasInnerCalls, SuspendUntil
+from ..waiting import CannotContinue, HasInnerCalls, SuspendUntil
 from .arguments import visible
 from .claims import Claim, Lease
 from .failures import (
@@ -207,7 +207,15 @@ async def _continue(lease: Lease, params: Any) -> Any:
         message = "This call had started, and the tool that now has its name cannot continue it."
         raise CannotStart(Failure("internal_error", message))
     await lease.start()
-    return tool.continue_call(params, lease.record.data)
+    state = lease.record.continuation
+    try:
+        return await resolved(
+            tool.continue_call(params, lease.record.data if state is None else state)
+        )
+    except CannotContinue as error:
+        lease.allow_restart()
+        log_exception("A waiting call was not continued", error, lease.run.redactor(for_error=True))
+        raise CannotStart(Failure("internal_error", str(error))) from None
 
 
 def _out_of_threads(run: Run) -> CannotStart:
@@ -312,10 +320,10 @@ async def _send(executor: Executor, claim: Claim) -> Outcome:
 
 def _failed(run: Run, cause: BaseException) -> Outcome:
     """The outcome of a tool that raised."""
-    if isinstance(cause, SuspendUntil) and run.has_inner_calls:
-        run.inner_tickets = cause.tickets
     if isinstance(cause, Suspend):
         try:
+            if isinstance(cause, SuspendUntil) and run.has_inner_calls:
+                run.inner_tickets, run.continuation = cause.tickets, dump_result(cause.state)
             return Suspended(cause.kind, dump_result(cause.data))
         except Exception as error:
             return Interrupted(unwritable_result(run, located(error)))

@@ -8,9 +8,10 @@ import attrs
 
 from ..._errors import TicketError
 from ..._store.records import Record, RecordState
-from ..._tool.results import Suspension, ToolResult
+from ..._tool.results import Suspension, ToolResult, waiting
 from ..outcomes import Suspended
 from ..state import State
+from .accounts import account_of_record, with_account
 from .completion import finish
 from .run import ActiveCall
 
@@ -43,6 +44,10 @@ async def current_result(active: ActiveCall, record: Record) -> ToolResult:
         if await ledger.update(record.resume(result, None)):
             return record.with_notice(result)
         record = await ledger.wait_for(record.scope, record.ticket)
+    is_unknown = record.status == "outcome_unknown"
+    if is_unknown and (account := await account_of_record(active.state, record)):
+        unknown = with_account(waiting(record.suspension), account)
+        return record.with_notice(active.within_budget(unknown))
     return record.current_result
 
 

@@ -91,6 +91,7 @@ class Run(ActiveCall):
         is_remote: Whether another toolkit has sent the call, and records it.
         has_inner_calls: Whether its tool has been given a fork that records calls beside this one.
         inner_tickets: The tickets of such calls that its tool waits for.
+        continuation: What its tool is then to go on from.
 
     Raises:
         DefinitionError: The context lacks something that the tool needs.
@@ -105,6 +106,7 @@ class Run(ActiveCall):
     is_remote = False
     has_inner_calls = False
     inner_tickets: tuple[str, ...] = ()
+    continuation: object = None
 
     def __init__(
         self, state: State, call: ToolCall, hooks: Hooks, entry: Entry, context: Layers
