@@ -19,7 +19,7 @@ def test_the_workloads_are_valid_calls(kind):
 
 
 def test_the_manual_gives_our_outcomes_on_bad_input(root):
-    page = (root / "docs/performance.md").read_text("utf-8")
+    page = (root / "docs/inside/performance.md").read_text("utf-8")
     for name, case in bad_input._CASES.items():
         assert f"| {name} | {bad_input._outcome(ON_TRIO, *case)} |" in page
 

@@ -119,6 +119,10 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_every_page_is_listed():
-    indexes = [ROOT / "README.md", ROOT / "docs/builtin-tools.md", ROOT / "docs/frameworks.md"]
+    indexes = [
+        ROOT / "README.md",
+        ROOT / "docs/writing/builtin-tools.md",
+        ROOT / "docs/models/frameworks.md",
+    ]
     listed = {target for index in indexes for target, _ in links(index)}
     assert [page.name for page in PAGES[1:] if page.resolve() not in listed] == []

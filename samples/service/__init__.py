@@ -1,1 +1,1 @@
-"""A support backend for several tenants, on FastAPI and SQLAlchemy. See docs/service.md."""
+"""A support backend for several tenants, on FastAPI. See docs/deploying/service.md."""

@@ -144,7 +144,7 @@ def test_a_misspelt_rule_is_refused(run, capfd):
 
 
 def test_the_manual_lists_every_rule_with_its_level(root):
-    manual = (root / "docs/checks.md").read_text("utf-8")
+    manual = (root / "docs/deploying/checks.md").read_text("utf-8")
     assert [id for id, rule in CHECK_RULES.items() if f"`{id}` | {rule.level}" not in manual] == []
 
 

@@ -66,4 +66,4 @@ async def test_an_mcp_servers_tools_have_stubs_and_give_data(root):
 def test_the_manual_gives_what_the_sample_prints(root):
     printed = subprocess.check_output([sys.executable, root / "samples/code_mode.py"], text=True)
     assert printed.count("closed [12, 24, 36, 48, 60]") == 2
-    assert printed in (root / "docs/code-mode.md").read_text("utf-8")
+    assert printed in (root / "docs/models/code-mode.md").read_text("utf-8")

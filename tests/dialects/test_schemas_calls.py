@@ -34,7 +34,7 @@ def test_every_real_tool_meets_the_providers_rules(real, dialect, root):
     assert json.dumps(real) == before
     if strict := sum(each.strict for each in alone):
         row = f"| `{dialect}` | {strict:,} | {strict / len(real):.1%} |"
-        assert row in (root / "docs/schemas.md").read_text("utf-8")
+        assert row in (root / "docs/models/schemas.md").read_text("utf-8")
 
 
 def filled(value, node, root):
