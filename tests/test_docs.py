@@ -124,5 +124,6 @@ def test_every_page_is_listed():
         ROOT / "docs/writing/builtin-tools.md",
         ROOT / "docs/models/frameworks.md",
     ]
+    indexes.append(ROOT / "docs/reference/index.md")
     listed = {target for index in indexes for target, _ in links(index)}
     assert [page.name for page in PAGES[1:] if page.resolve() not in listed] == []
