@@ -1,28 +1,33 @@
-"""A skill of two tools: its schema, a good call and a bad one. It needs no network and no key."""
+"""A skill of two tools: its schema, a good call, a bad one, and a bundle. It needs no key."""
 
 import json
+import subprocess
+import sys
+import tempfile
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import TypedDict
 
-from tool4py import Skill, Tool, ToolError, Toolkit, ToolParam, param, tool
+from tool4py import Skill, Tool, ToolError, Toolkit, ToolParam, bundle_skill, param, tool
 
 
 class SplitParam(ToolParam):
     total: Decimal = param("The bill, before the tip", gt=0, le=10**9)
     people: list[str] = param("Who shares it", min_length=1, unique=True)
     tip_percent: int = param("The tip, in percent of the bill", default=0, ge=0, le=100)
+    odd_cents: str = param("Who pays any odd cents", default="first", enum=["first", "last"])
 
 
 class SplitBillTool(Tool[SplitParam]):
-    """Split a bill evenly, to the cent. The first people named pay any odd cents."""
+    """Split a bill evenly, to the cent."""
 
     read_only = True
 
     def execute(self, params: SplitParam) -> dict[str, Decimal]:
         cents = round(params.total * (100 + params.tip_percent))
         each, odd = divmod(cents, len(params.people))
-        return {name: Decimal(each + (n < odd)).scaleb(-2) for n, name in enumerate(params.people)}
+        payers = (params.people if params.odd_cents == "first" else params.people[::-1])[:odd]
+        return {name: Decimal(each + (name in payers)).scaleb(-2) for name in params.people}
 
 
 class Stay(TypedDict):
@@ -57,7 +62,15 @@ if __name__ == "__main__":
     print(json.dumps(toolkit.schemas("mcp")[0], indent=2))
     for arguments in (
         '{"total": "100.00", "people": ["Ana", "Bo", "Chen"], "tip_percent": 10}',
-        '{"total": "100.00", "peeple": ["Ana"], "tip_percent": 150}',
+        '{"total": "100.00", "peeple": ["Ana"], "odd_cents": "frist"}',
     ):
         print(f"\nsplit_bill {arguments}")
         print(toolkit.sync.call("split_bill", arguments).text)
+
+    # A bundle is a folder with which any agent that has a shell can run the skill's tools.
+    with tempfile.TemporaryDirectory() as folder:
+        bundle = bundle_skill(travel, folder)
+        arguments = '{"arrive": "2030-03-01", "leave": "2030-03-04"}'
+        print(f"\npython {bundle.name}/scripts/call.py count_nights '{arguments}'", flush=True)
+        command = [sys.executable, bundle / "scripts/call.py", "count_nights", arguments]
+        subprocess.run(command, check=True)

@@ -28,10 +28,11 @@ def test_defining_a_tool_loads_no_heavy_module():
     assert python("-c", COLD_START).stdout.split() == []
 
 
-def test_the_quickstart_prints_a_result_and_a_hint(root):
+def test_the_quickstart_prints_a_result_hints_and_a_bundles_answer(root):
     output = python(root / "samples/quickstart.py").stdout
     assert '{"Ana":"36.67","Bo":"36.67","Chen":"36.66"}' in output
-    assert 'Did you mean "people"?' in output
+    assert 'Did you mean "people"?' in output and 'Did you mean "first"?' in output
+    assert '"weekend_nights":2' in output.replace(" ", "")
 
 
 def test_no_two_files_import_each_other():
