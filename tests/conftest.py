@@ -1,7 +1,10 @@
 import json
 import os
+import subprocess
 import sys
+import tarfile
 import threading
+from io import BytesIO
 from pathlib import Path
 
 import psycopg
@@ -10,6 +13,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.servers import PgBouncer, Postgres, pgbouncer_binary, postgres_binaries
 from tests.sites import Site
+
+RELEASE = "0b525bc"
 
 settings.register_profile(
     "seeded",
@@ -40,6 +45,25 @@ def needs():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def released_files(root, tmp_path_factory):
+    """Put some paths of release 0.1 into a new folder."""
+
+    def extract(*paths):
+        try:
+            command = ["git", "archive", RELEASE, *paths]
+            archive = subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
+        except (OSError, subprocess.CalledProcessError):
+            pytest.skip(f"git's history does not have release 0.1, which is the commit {RELEASE}")
+        folder = tmp_path_factory.mktemp("release")
+        with tarfile.open(fileobj=BytesIO(archive)) as files:
+            files.extraction_filter = getattr(tarfile, "data_filter", None)
+            files.extractall(folder)
+        return folder
+
+    return extract
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
-from io import BytesIO
 
 import pytest
 
@@ -14,7 +12,6 @@ from tool4py import TicketQueue
 from tool4py._store import ledger
 from tool4py._toolkit.queue import migrate
 
-RELEASE = "0b525bc"
 # It runs on either release, and evaluates each line that it is sent.
 REPLICA = """
 import json, logging, sys, threading
@@ -106,17 +103,8 @@ for line in sys.stdin:
 
 
 @pytest.fixture(scope="session")
-def release(root, tmp_path_factory):
-    try:
-        command = ["git", "archive", RELEASE, "tool4py"]
-        archive = subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip(f"git's history does not have release 0.1, which is the commit {RELEASE}")
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extraction_filter = getattr(tarfile, "data_filter", None)
-        files.extractall(folder)
-    return folder
+def release(released_files):
+    return released_files("tool4py")
 
 
 @contextlib.contextmanager
