@@ -45,5 +45,5 @@ def test_the_advice_names_what_each_extra_installs(root):
     config = configparser.ConfigParser()
     config.read(root / "setup.cfg")
     declared = {name: text.split() for name, text in config["options.extras_require"].items()}
-    for_development = ("benchmarks", "lint", "samples", "service", "test")
+    for_development = ("benchmarks", "docs", "lint", "samples", "service", "test")
     assert {name: declared[name] for name in declared if name not in for_development} == EXTRAS

@@ -15,8 +15,8 @@ them are private, and each imports only from those before it:
 - ``_checks``: what to check before a release.
 - ``_cli``: the command line.
 
-``agent``, ``inbox``, ``mcp``, ``otel``, ``temporal``, ``testing`` and ``tools`` are optional, and
-are built on the public names alone.
+``adapters``, ``agent``, ``code_mode``, ``inbox``, ``mcp``, ``openapi``, ``otel``, ``temporal``,
+``testing`` and ``tools`` are optional, and are built on the public names alone.
 """
 
 import importlib
@@ -72,7 +72,7 @@ else:
         return [*globals(), *_LAZY]
 
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Audio",
