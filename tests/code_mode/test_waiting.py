@@ -199,3 +199,18 @@ async def test_a_script_that_is_too_large_to_save_leaves_no_ticket(toolkit, run,
     result = await run(SCRIPT)
     assert (result.error.code, await toolkit.pending()) == ("limit_exceeded", [])
     assert ACTED in result.text
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+async def test_pruning_keeps_the_calls_of_a_script_that_waits(request, tmp_path, effects, database):
+    store = (
+        tmp_path / "calls.db" if database == "sqlite" else request.getfixturevalue("empty_schema")
+    )
+    toolkit = shop(effects.append, store=store)
+    await toolkit.call("price", {"order": "A"}, key="another call")
+    outer = (await toolkit.call("run_code", {"code": SCRIPT})).suspension
+    await toolkit.approve(outer.data["tickets"][0])
+    assert await toolkit.prune(0) == 1
+    await toolkit.approve(outer.data["tickets"][1])
+    assert ((await toolkit.result(outer.ticket)).data, effects) == (3, EFFECTS)
+    assert await toolkit.prune(0) == 5

@@ -1,6 +1,7 @@
 """The rows of a store, in either format and either database. Each method is atomic, and blocks."""
 
 import hashlib
+import json
 import re
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -224,7 +225,10 @@ class Store:
             pass
 
     def prune(self, age: float) -> int:
-        """Delete the rows that have been done, or lapsed without a ticket, for this long."""
+        """Delete the rows that have been done, or lapsed without a ticket, for this long.
+
+        The row of a call that was made by another stays until that one is done too.
+        """
         walk, values = self._sql.walk, self._scope("") | {"before": self.now() - age}
 
         def delete_some(db: Connection) -> tuple[int, object]:
@@ -235,11 +239,14 @@ class Store:
             [[last]] = db.query(f"SELECT max(step) FROM ({some}) AS some_rows", values)
             if last is None:
                 return 0, None
-            sql = (
-                f"DELETE FROM tool4py_calls WHERE {rest} AND {walk} <= :last "
+            old = (
+                f"{rest} AND {walk} <= :last "
                 f"AND {self._sql.changed} <= :before AND (state = 'done' OR {_is_spent(db)})"
             )
-            return db.change(sql, values | {"last": last}), last
+            kept = _named("kept", _still_needed(db, old, values | {"last": last}))
+            others = f" AND ticket NOT IN (:{', :'.join(kept)})" if kept else ""
+            sql = f"DELETE FROM tool4py_calls WHERE {old}{others}"
+            return db.change(sql, values | kept | {"last": last}), last
 
         total = 0
         while True:
@@ -335,6 +342,24 @@ def _body(db: Connection) -> str:
 def _is_spent(db: Connection) -> str:
     """The condition for a keyed call that lapsed, and for which nobody waits."""
     return f"(state = 'lapsed' AND {'body LIKE :spent' if db.format == 1 else 'status IS NULL'})"
+
+
+def _still_needed(db: Connection, condition: str, values: dict[str, object]) -> list[str]:
+    """The tickets of those among some rows whose parent call has not ended."""
+    if db.format == 1:
+        return []
+    sql = f"SELECT ticket, audit FROM tool4py_calls WHERE {condition} AND audit LIKE :child"
+    rows = db.query(sql, values | {"child": '%"parent": "%'})
+    parents = {ticket: json.loads(audit).get("parent") for ticket, audit in rows}
+    if not (named := _named("parent", set(parents.values()))):
+        return []
+    sql = f"SELECT ticket, state FROM tool4py_calls WHERE ticket IN (:{', :'.join(named)})"
+    unfinished = {ticket for ticket, state in db.query(sql, named) if state != "done"}
+    return [ticket for ticket, parent in parents.items() if parent in unfinished]
+
+
+def _named(stem: str, values: Collection[object]) -> dict[str, object]:
+    return {f"{stem}{number}": value for number, value in enumerate(values)}
 
 
 def _tenants(scope: str) -> dict[str, str | None]:

@@ -661,6 +661,8 @@ class Toolkit:
     async def prune(self, older_than: timedelta | float) -> int:
         """Delete old settled calls from the store, in every scope. Their keys can then run again.
 
+        The calls that a script or a sub-agent has made are kept for as long as it waits.
+
         Args:
             older_than: How long ago a call must have been settled. A number is in seconds.
 
