@@ -334,8 +334,9 @@ def test_a_call_that_must_wait_inside_an_agent_tool_is_denied(make, toolkit, tmp
     assert paid(tmp_path) == [50] and only_ticket(toolkit).state == "denied"
 
 
+@pytest.mark.parametrize("kind", ["agent", "script"])
 @pytest.mark.parametrize("is_settled", [False, True])
-def test_a_call_that_waits_for_inner_calls_goes_on_or_ends(make, toolkit, is_settled):
+def test_a_call_that_waits_for_inner_calls_goes_on_or_ends(make, toolkit, is_settled, kind):
     class CloseParam(ToolParam):
         caller: Toolkit = injected()
 
@@ -344,7 +345,7 @@ def test_a_call_that_waits_for_inner_calls_goes_on_or_ends(make, toolkit, is_set
 
         async def execute(self, params):
             ticket = (await inner_fork(params.caller).call("refund", {"cents": 500})).suspension
-            raise SuspendUntil([ticket.ticket], "agent", {"tickets": [ticket.ticket]})
+            raise SuspendUntil([ticket.ticket], kind, {"tickets": [ticket.ticket]})
 
         async def continue_call(self, params, data):
             return "Closed."

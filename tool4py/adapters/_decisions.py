@@ -8,6 +8,8 @@ import attrs
 from .. import Hook, InvalidArguments, TicketError, ToolCall, Toolkit, ToolResult
 from ..extend import ticket_for_key
 
+KINDS_WITH_INNER_TICKETS = ("agent", "inner_call", "script")
+
 
 @attrs.frozen(kw_only=True)
 class Approve:

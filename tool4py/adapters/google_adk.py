@@ -25,13 +25,12 @@ from google.genai import types
 from .. import Audio, Failure, File, Image, Text, ToolCall, Toolkit, ToolResult, write_results
 from ..extend import apply_stop_reason, failure, find_tool, success
 from ._bridge import Bridge, ProgressHook, Step, ToolkitSource, merge_switches
-from ._decisions import Answer, Approve, Decision, Deny, Reply
+from ._decisions import KINDS_WITH_INNER_TICKETS, Answer, Approve, Decision, Deny, Reply
 
 __all__ = ["Toolset"]
 
 _CONFIRMATION = "adk_request_confirmation"
 _WAITING = "This call is waiting for a person's decision, and has no result yet. Do not repeat it."
-_KINDS_WITH_INNER_TICKETS = ("agent", "inner_call")
 
 
 class Toolset(BaseToolset):
@@ -326,7 +325,7 @@ def _refusal(reply: Reply, obstacle: str) -> Deny:
 def _pause(context: ToolContext, pause: dict[str, Any]) -> dict[str, str]:
     # ADK's compaction shows a confirmation's payload to a model, so it must hold no ticket.
     payload = {"source": "tool4py", "kind": pause["kind"], "tool": pause["tool"]}
-    if pause["kind"] not in _KINDS_WITH_INNER_TICKETS:
+    if pause["kind"] not in KINDS_WITH_INNER_TICKETS:
         payload["data"] = pause["data"]
     verb = "Approve" if pause["kind"] == "approval" else "Answer"
     context.request_confirmation(hint=f"{verb} or reject {pause['tool']}.", payload=payload)

@@ -12,7 +12,7 @@ import attrs
 from .. import Audio, File, Image, Text, ToolCall, ToolError, Toolkit, ToolResult
 from ..extend import apply_stop_reason, find_tool, require, ticket_for_key
 from ._bridge import Bridge, ProgressHook, Step, ToolkitSource, merge_switches
-from ._decisions import Answer, Approve, Decision, Deny
+from ._decisions import KINDS_WITH_INNER_TICKETS, Answer, Approve, Decision, Deny
 
 require("pydantic_ai", "pydantic-ai")
 
@@ -230,6 +230,8 @@ class Toolset(AbstractToolset[Any]):
                 part.metadata = part.metadata or _metadata(result, {})
             elif part.outcome == "success" or (result.error and result.error.code != "denied"):
                 part.content, part.outcome = result.text, "failed"
+            elif ticket.kind in KINDS_WITH_INNER_TICKETS:
+                part.content = result.text  # It says which of the inner calls had acted.
 
     async def _key_of_ticket(self, toolkit: Toolkit, step: Step, call: ToolCall) -> str | None:
         """The key of a call, if the call has a ticket."""
