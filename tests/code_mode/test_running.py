@@ -20,7 +20,7 @@ ACTED = 'These calls had already acted, so do not repeat them:\n- send_email(to=
         ('await price(order="A") + 1', "11", 11),
         ('print("a", 1)', "a 1", "a 1"),
         ('print("a")\nreturn {"n": (1, 2)}', 'a\n{"n":[1,2]}', {"n": [1, 2]}),
-        ("x = 1", "The script ended, and printed nothing.", None),
+        ("x = 1", "The script ended, and neither called a tool nor printed.", None),
         ("import datetime\ndatetime.date(2030, 1, 2)", "2030-01-02", "2030-01-02"),
         ("list(map(str, filter(None, [0, 1])))", '["1"]', ["1"]),
         (
@@ -46,7 +46,7 @@ async def test_each_call_takes_the_whole_pipeline_under_its_own_key(effects):
     class User:
         name: str
 
-    @tool
+    @tool(read_only=True)
     def rows(
         n: int, team: str, key: str = param(secret=True), user: User = injected()
     ) -> list[str]:

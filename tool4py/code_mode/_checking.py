@@ -16,6 +16,7 @@ from tool4py import ToolError, Toolkit
 
 from ._functions import TYPING_NAMES, Function
 from ._sandbox import Sandbox
+from ._source import IMPORTED
 from ._stubs import Stubs
 
 _SHOWN = 10
@@ -61,7 +62,7 @@ async def check(
     names = functions.keys() - _bound_names(tree)
     calls = [n for n in ast.walk(tree) if isinstance(n, ast.Call) and _callee(n) in names]
     problems = [*_unawaited(tree, calls), *_unsupported(tree)]
-    harmless = {*TYPING_NAMES, *dir(builtins), *_names_in_annotations(tree)}
+    harmless = {*TYPING_NAMES, *IMPORTED, *dir(builtins), *_names_in_annotations(tree)}
     for report in reports:
         if text := _as_problem(report, functions, available, harmless):
             problems.append((report["location"]["row"], text))
@@ -87,6 +88,8 @@ def _as_problem(
         rule in _WRONG_USES and quoted[0].startswith("CoroutineType")
     ):
         return _NO_AWAIT
+    if rule == "unresolved-reference" and quoted[0] in functions:
+        return f"a variable hides the tool `{quoted[0]}` here; give the variable another name"
     if rule == "unresolved-reference" and quoted[0] not in harmless:
         near = difflib.get_close_matches(quoted[0], available, 1)
         advice = "".join(f"; did you mean `{name}`?" for name in near)
@@ -98,14 +101,18 @@ def _unawaited(tree: ast.Module, calls: list[ast.Call]) -> Iterator[Problem]:
     """Calls that are not awaited where they are made, in a script that awaits nothing else."""
     awaited = {node.value for node in ast.walk(tree) if isinstance(node, ast.Await)}
     imports = (ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom))
-    if awaited.issubset(calls) and not any("asyncio" in each for each in imports):
+    if awaited.issubset(calls) and not any(
+        "asyncio" in each for each in (*imports, *names_in(tree))
+    ):
         yield from ((call.lineno, _NO_AWAIT) for call in calls if call not in awaited)
 
 
 def _unsupported(tree: ast.Module) -> Iterator[Problem]:
     """What the interpreter would refuse only when it got there, and models often write."""
+    imports = (n for n in ast.walk(tree) if isinstance(n, ast.ImportFrom) and n.module == "asyncio")
+    names = {a.asname or a.name for each in imports for a in each.names if a.name == "gather"}
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and node.keywords and _is_gather(node.func):
+        if isinstance(node, ast.Call) and node.keywords and _is_gather(node, names):
             yield node.lineno, "gather takes no keywords; catch ToolError in each coroutine"
 
 
@@ -130,8 +137,8 @@ def _callee(call: ast.Call) -> str:
     return call.func.id if isinstance(call.func, ast.Name) else ""
 
 
-def _is_gather(node: ast.expr) -> bool:
-    return isinstance(node, ast.Attribute) and node.attr == "gather"
+def _is_gather(call: ast.Call, names: Collection[str]) -> bool:
+    return _callee(call) in names or getattr(call.func, "attr", "") == "gather"
 
 
 def _names_in_annotations(tree: ast.Module) -> Iterator[str]:

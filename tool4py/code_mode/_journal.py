@@ -17,7 +17,7 @@ class Journal:
     Attributes:
         notes: What the model must be told even if the script ends well, since the script may have
             hidden it or never seen it.
-        has_refusal: Whether a call was denied, or expired.
+        has_refusal: Whether a call was denied, expired or failed, which the script may have caught.
     """
 
     acted: list[str] = attrs.Factory(list)
@@ -38,9 +38,9 @@ class Journal:
             line = _written(ToolCall(result.call.name, edit))
         if not all(isinstance(block, Text) for block in result.content):
             self.notes.append(f"{line} gave media, which a script cannot get. Call it directly.")
+        self.has_refusal |= error is not None
         if error and error.code in ("denied", "expired"):
             self.notes.append(f"{line}: {_clipped(error.message, 500)}")
-            self.has_refusal = True
             if not isinstance(tool, Continuable):  # Only such a tool can have started by then.
                 return
         if tool is not None and tool.read_only:
@@ -63,7 +63,8 @@ class Journal:
 
     def remarks(self) -> str:
         """The part for a script that ended well, which is usually nothing."""
-        return self.report() if self.has_refusal else "\n".join(self.notes)
+        is_partial = self.has_refusal and (self.acted or self.unsure or self.notes)
+        return self.report() if is_partial else "\n".join(self.notes)
 
 
 def _written(call: ToolCall) -> str:

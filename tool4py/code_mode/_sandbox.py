@@ -15,6 +15,7 @@ from tool4py import ToolError
 from tool4py.extend import require, run_in_thread
 
 from ._functions import RESERVED_PREFIX
+from ._source import PRELUDE, untracked
 
 _T = TypeVar("_T")
 
@@ -22,23 +23,6 @@ Answer = dict[str, Any]
 """What a call gives the script: ``return_value``, or ``exc_type`` and ``message``."""
 
 MAX_SLEEP = 60
-# A call leaves the sandbox only once it is awaited. On its own, monty would start every call that
-# has been made as soon as any of them is awaited.
-_PRELUDE = """
-ToolError = RuntimeError
-_tool4py_unawaited = []
-
-def _tool4py_function(name):
-    async def run(args, kwargs):
-        _tool4py_unawaited.remove(name)
-        return await _tool4py_call(name, args, kwargs)
-
-    def function(*args, **kwargs):
-        _tool4py_unawaited.append(name)
-        return run(args, kwargs)
-
-    return function
-"""
 _PRELUDE_FILE = "<python-input-0>"
 
 
@@ -67,7 +51,7 @@ class Finished:
     """The end of a script.
 
     Attributes:
-        unawaited: The functions of the calls that it made and did not wait for.
+        unawaited: The functions of the calls that it made and did not wait for, its own included.
     """
 
     value: object
@@ -132,7 +116,7 @@ class Sandbox:
     ) -> list[Request] | Finished:
         """Run a script up to the first calls that it waits for."""
         lines = [f"{name} = {RESERVED_PREFIX}function({name!r})" for name in functions]
-        prelude = "\n".join([_PRELUDE, *lines, *(f"{name} = dict" for name in classes)])
+        prelude = "\n".join([PRELUDE, *lines, *(f"{name} = dict" for name in classes)])
 
         def work() -> list[Request] | Finished:
             self._open().feed_run(prelude)
@@ -237,9 +221,16 @@ class Sandbox:
         return {"future": ...}
 
     def _answered(self, step: Any, answers: Mapping[int, Answer]) -> Any:
-        """Whatever else the script waits for is a sleep, which is over."""
+        """Whatever else the script waits for is a sleep, which is over.
+
+        Tasks wake in the order of their answers. A failure or the end of a sleep may end the
+        script, so the tasks whose calls succeeded go first.
+        """
         slept: Answer = {"return_value": None}
-        return step.resume({id: answers.get(id, slept) for id in step.pending_call_ids})
+        ids = sorted(
+            step.pending_call_ids, key=lambda id: ("return_value" not in answers.get(id, ()), id)
+        )
+        return step.resume({id: answers.get(id, slept) for id in ids})
 
     def _sleep_until(self, moment: float) -> None:
         seconds = max(moment - time.monotonic(), 0)
@@ -278,7 +269,8 @@ class Sandbox:
             return ToolError(f"The interpreter stopped: {error}", code="script_error")
         frames = [each for each in error.traceback() if each.filename != _PRELUDE_FILE][-3:]
         places = [
-            f"  line {each.line}: {(each.source_line or '').strip()[:200]}" for each in frames
+            f"  line {each.line}: {untracked(each.source_line or '').strip()[:200]}"
+            for each in frames
         ]
         lines = [f"The script raised {error.display('type-msg')[:2000]}", *places]
         return ToolError("\n".join(lines), code="script_error")

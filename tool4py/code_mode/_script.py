@@ -168,6 +168,7 @@ class Script:
             except (TypeError, TooLarge) as error:
                 message = f"{request.function} was not called: {error}"
                 state.answers[request.id] = {"exc_type": "TypeError", "message": message}
+                state.journal.has_refusal = True
         state.calls += len(requests)
         names = dict.fromkeys(call.name for call in calls.values())
         self._progress.emit(f"Calling {', '.join(names)}")
@@ -202,6 +203,8 @@ class Script:
         self._state.answers[id] = _answer(result)
         if has_started:
             self._state.journal.add(result, self._calls.tool(result.call.name))
+        if result.error:
+            self._state.journal.has_refusal = True
 
     def _as_call(self, request: Request, number: int) -> ToolCall:
         if (function := self._state.functions.get(request.function)) is None:
@@ -229,7 +232,10 @@ class Script:
     def _result(self, finished: Finished) -> ToolResult:
         if finished.unawaited:
             names = ", ".join(dict.fromkeys(finished.unawaited))
-            message = f"The script ended without awaiting a call to {names}, so that did not run."
+            verb = "run" if self._state.functions.keys() >= {*finished.unawaited} else "finish"
+            message = (
+                f"The script ended without awaiting a call to {names}, so that did not {verb}."
+            )
             raise ToolError(message, code="script_error")
         printed = self._sandbox.printed.removesuffix("\n")
         try:
@@ -239,7 +245,8 @@ class Script:
             raise ToolError(f"The script's value cannot be returned: {error}.", code=code) from None
         result = success(ToolCall(""), (printed or None) if value is None else value)
         said = [printed, "" if value is None else result.text, self._state.journal.remarks()]
-        text = "\n".join(filter(None, said)) or "The script ended, and printed nothing."
+        silence = "printed nothing" if self._state.calls else "neither called a tool nor printed"
+        text = "\n".join(filter(None, said)) or f"The script ended, and {silence}."
         return attrs.evolve(result, text=text)
 
 

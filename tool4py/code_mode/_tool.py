@@ -33,6 +33,7 @@ from ._checking import check, names_in, parse
 from ._functions import function_of, python_names
 from ._sandbox import Limits, Sandbox
 from ._script import Calls, Script
+from ._source import tracked, unwrapped
 from ._state import ScriptState, read_state, unpack
 from ._stubs import Stubs
 
@@ -116,7 +117,7 @@ class RunCode(Tool[RunCodeParam], Continuable, DescribesTools):
         Args:
             params: The script.
         """
-        code, toolkit = params.code, inner_fork(params.caller)
+        code, toolkit = unwrapped(params.code), inner_fork(params.caller)
         tree, infos = parse(code), toolkit.describe(all=True)
         available = _by_function([i for i in infos if i.active], [i.name for i in infos])
         # A meta tool is not found, and neither is it a function.
@@ -139,7 +140,7 @@ class RunCode(Tool[RunCodeParam], Continuable, DescribesTools):
                 toolkit=toolkit,
             )
             script = self._script(params, state, toolkit, sandbox)
-            return await script.run(sandbox.start(code, functions, stubs.classes))
+            return await script.run(sandbox.start(tracked(code, tree), functions, stubs.classes))
 
     async def continue_call(self, params: RunCodeParam, data: Any, /) -> ToolResult:
         """Load a saved script, and run it on.

@@ -6,7 +6,10 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
+from ._source import UNAWAITED_AS_TEXT
+
 _MAX_DEPTH = 64
+_MAX_BITS = 14_000  # Python does not write a number of more than 4,300 digits.
 
 
 class TooLarge(ValueError):
@@ -37,12 +40,18 @@ def _convert(value: Any, spend: Callable[[int], None], depth: int) -> Any:
     if depth > _MAX_DEPTH:
         raise TooLarge(f"it is nested more than {_MAX_DEPTH} levels deep")
     spend(2)
-    if isinstance(value, date | time | Decimal):
-        value = str(value) if isinstance(value, Decimal) else value.isoformat()
+    if isinstance(value, date | time):
+        value = value.isoformat()
+    elif isinstance(value, Decimal | BaseException):
+        value = str(value)
     elif type(value).__name__ == "MontyClassProxy":
         value = value.attributes
     if isinstance(value, float) and not math.isfinite(value):
         raise TypeError(f"JSON cannot hold the number {value}")
+    if isinstance(value, int) and value.bit_length() > _MAX_BITS:
+        raise TooLarge("it has a number with too many digits")
+    if isinstance(value, str) and UNAWAITED_AS_TEXT in value:
+        raise TypeError("it has a call that was not awaited; put `await` before that")
     if isinstance(value, str | int):
         spend(len(value) if isinstance(value, str) else value.bit_length() // 3)
     if isinstance(value, str | int | float | None):
