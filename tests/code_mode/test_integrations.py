@@ -63,6 +63,18 @@ async def test_an_mcp_servers_tools_have_stubs_and_give_data(root):
         assert (await toolkit.call("run_code", {"code": code})).data == 3
 
 
+@pytest.mark.anyio
+async def test_an_mcp_client_is_told_that_a_waiting_script_may_have_acted(root, tmp_path):
+    (served := tmp_path / "served.py").write_text(
+        f"import sys\nsys.path.insert(0, {str(root)!r})\n"
+        "from tests.code_mode.shop import shop\n"
+        f"toolkit = shop(len, store={str(tmp_path / 'calls.db')!r})\n"
+    )
+    async with connect([sys.executable, "-m", "tool4py", "serve", str(served)]) as skill:
+        result = await Toolkit([skill]).call("run_code", {"code": SCRIPT})
+    assert "Its other calls may have acted, so do not run them again." in result.text
+
+
 def test_the_manual_gives_what_the_sample_prints(root):
     printed = subprocess.check_output([sys.executable, root / "samples/code_mode.py"], text=True)
     assert printed.count("closed [12, 24, 36, 48, 60]") == 2

@@ -65,6 +65,11 @@ def _misfit(fork: Toolkit, name: str, data: object) -> str | None:
 def _still_waiting(call: ToolCall, suspension: Suspension) -> str:
     if (suspension.call.name, suspension.call.id) != (call.name, call.id):
         state = "The tool has started, and a call that it made waits for the server's operator."
+    elif suspension.kind == "script":
+        state = (
+            "The script has started, and one of its calls waits for the server's operator. "
+            "Its other calls may have acted, so do not run them again."
+        )
     elif suspension.kind == "approval":
         state = "The tool did not run: it waits for approval by the server's operator."
     else:
