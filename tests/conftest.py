@@ -26,6 +26,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# A test that has a fixture or a parameter of one of these names needs more than Python.
+OUTSIDE = {"browser", "corpus", "empty_schema", "gitea", "pgbouncer", "postgres", "temporal"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        names = [*item.fixturenames, *(each for each in parameters if type(each) is str)]
+        if not OUTSIDE.isdisjoint(names):
+            item.add_marker("extended")
+
+
 @pytest.fixture(params=["trio", "asyncio"])
 def anyio_backend(request):
     return request.param

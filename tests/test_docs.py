@@ -82,6 +82,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.extended
 @each_page(lambda page: blocks(page, "python") or commands(page))
 def test_the_code_runs(page, run, tmp_path, needs):
     program = "\n".join(blocks(page, "python"))
@@ -95,6 +96,7 @@ def test_the_code_runs(page, run, tmp_path, needs):
     run("sh", "-ec", "".join(commands(page)))
 
 
+@pytest.mark.extended
 @each_page(lambda page: blocks(page, "py"))
 def test_code_that_needs_a_server_compiles_and_imports(page, run):
     source = "\n".join(blocks(page, "py"))

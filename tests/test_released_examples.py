@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.extended
+
 PATHS = ["README.md", "docs", "samples", "pyproject.toml", "tests/conftest.py", "tests/servers.py"]
 TESTS = ["tests/samples", "tests/test_docs.py"]
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 MISTAKES = """
 import functools
 from collections.abc import AsyncIterator

@@ -68,6 +68,7 @@ def billing_toolkit(folder, **options):
     return toolkit
 
 
+@pytest.mark.extended
 def test_three_refunds_are_resumed_in_new_processes_and_paid_once(name, make, tmp_path):
     toolkit = refund_toolkit(tmp_path)
     first = make(toolkit, [refunds(50, 500, 900)])

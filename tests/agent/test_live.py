@@ -15,6 +15,7 @@ MODEL = os.environ.get("TOOL4PY_LIVE_MODEL", "smollm2")
 TRIES = 5
 
 pytestmark = [
+    pytest.mark.extended,
     pytest.mark.skipif(not URL, reason="TOOL4PY_LIVE_URL does not name a server"),
     pytest.mark.timeout(1800),
 ]

@@ -219,6 +219,7 @@ async def main(session: Session) -> Reply:
 """
 
 
+@pytest.mark.extended
 def test_mypy_knows_the_type_and_accepts_a_model_of_text_and_images(root, tmp_path):
     (file := tmp_path / "typed.py").write_text(TYPED)
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", str(file)]

@@ -138,9 +138,10 @@ async def test_the_callers_own_tool_of_that_name_is_never_run():
 
 async def test_an_inner_ticket_expires_and_the_sub_agent_is_told(store):
     office = Office(store, paying(1), "It expired.")
-    outer = await office.delegate(approval_ttl=0.05)
-    while (result := await office.toolkit().result(outer)).status == "suspended":
+    result = await office.toolkit(approval_ttl=0.05).call("clerk", TASK)
+    while result.suspension:  # On a slow machine, it has expired before the call returns.
         await anyio.sleep(0.01)
+        result = await office.toolkit().result(result.suspension.ticket)
     assert (result.text, office.log) == ("It expired.", []) and "(expired)" in office.heard()
 
 

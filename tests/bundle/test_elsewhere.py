@@ -27,6 +27,8 @@ from packaging.requirements import Requirement
 from tool4py import Toolkit, load_skill
 from tool4py._extras import CORE, EXTRAS
 
+pytestmark = pytest.mark.extended
+
 ACME = {
     "acme/__init__.py": "from importlib.metadata import version\nVERSION = version('acme')\n",
     "acme/data/rates.json": '{"vat": 20}',

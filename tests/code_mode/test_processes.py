@@ -8,6 +8,8 @@ import pytest
 
 from tests.code_mode.shop import EFFECTS, SCRIPT, let_leases_lapse, shop, step
 
+pytestmark = pytest.mark.extended
+
 # The script is started, and then each refund is approved, one of them twice.
 STEPS = [None, "A", "A", "B"]
 

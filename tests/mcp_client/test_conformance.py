@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 SUITE = os.environ.get("TOOL4PY_CONFORMANCE")
 CLIENT = shlex.join([sys.executable, str(Path(__file__).with_name("conformance_client.py"))])
 LOGINS = """

@@ -63,6 +63,7 @@ async def test_a_server_that_does_not_start_raises_connection_error(command, wor
             pass
 
 
+@pytest.mark.extended
 async def test_the_reference_servers_tools_can_be_called(needs, tmp_path):
     folder = os.environ.get("TOOL4PY_NPM")
     needs(

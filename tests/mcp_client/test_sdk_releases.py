@@ -12,7 +12,7 @@ import pytest
 from tool4py import Hook, Toolkit
 from tool4py.mcp import connect
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.extended, pytest.mark.anyio]
 COMMAND = [sys.executable, str(Path(__file__).with_name("sdk_server.py"))]
 
 

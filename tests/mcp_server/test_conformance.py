@@ -37,6 +37,7 @@ SCENARIOS = {
 TASKS = ["capability-negotiation", "wire-fields", "request-state-removal", "request-headers"]
 
 pytestmark = [
+    pytest.mark.extended,
     pytest.mark.skipif(not SUITE, reason="TOOL4PY_CONFORMANCE does not name the suite"),
     pytest.mark.anyio,
     pytest.mark.parametrize("anyio_backend", ["trio"]),

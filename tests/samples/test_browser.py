@@ -20,6 +20,7 @@ def read(site, **arguments):
     return Toolkit([browser.ReadPage(site)]).sync.call("read_page", arguments)
 
 
+@pytest.mark.extended
 def test_a_page_runs_its_scripts_and_reaches_nothing_outside(site, needs, monkeypatch):
     needs(shutil.which("chromium"), "Chromium is not installed")
     monkeypatch.setattr(browser, "PAGE_SIZE", 8)

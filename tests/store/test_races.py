@@ -67,7 +67,10 @@ ROLES = ("approve", "edit", "deny", "expire")
 NAMES = [f"{role} {n}" for role in ROLES for n in (1, 2)]
 TICKETS = 16
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+pytestmark = [
+    pytest.mark.extended,
+    pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"),
+]
 
 
 @pytest.fixture

@@ -12,6 +12,8 @@ from tool4py import TicketQueue
 from tool4py._store import ledger
 from tool4py._toolkit.queue import migrate
 
+pytestmark = pytest.mark.extended
+
 # It runs on either release, and evaluates each line that it is sent.
 REPLICA = """
 import json, logging, sys, threading

@@ -8,6 +8,8 @@ import pytest
 from tool4py import SchemaTool, Toolkit
 from tool4py._store import ledger
 
+pytestmark = pytest.mark.extended
+
 APPROVER = """
 import sys
 from tool4py import Hook, SchemaTool, Toolkit

@@ -36,7 +36,9 @@ def need_bubblewrap(needs):
         pytest.skip("this kernel or container does not let bubblewrap make namespaces")
 
 
-@pytest.fixture(params=[False, True], ids=["plain", "sandbox"])
+@pytest.fixture(
+    params=[False, pytest.param(True, marks=pytest.mark.extended)], ids=["plain", "sandbox"]
+)
 def sandbox(request, needs):
     if request.param:
         need_bubblewrap(needs)
