@@ -16,6 +16,10 @@ from tests.sites import Site
 
 RELEASE = "0b525bc"
 
+# The tests start hundreds of processes, each of which would otherwise compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
 settings.register_profile(
     "seeded",
     derandomize=True,

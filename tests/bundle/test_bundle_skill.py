@@ -63,6 +63,7 @@ def answers(folder):
     return [toolkit.sync.call(tool.name, {}).text for tool in toolkit.tools()]
 
 
+@pytest.mark.extended
 def test_the_sample_runs_without_its_source(tmp_path, root, run):
     source = shutil.copytree(root / "samples/shipping", tmp_path / "a/parcels")
     (source / "unused.py").touch()

@@ -9,6 +9,8 @@ import pytest
 from tool4py import Toolkit, load_skill
 from tool4py._extras import CORE
 
+pytestmark = pytest.mark.extended
+
 LIBRARY = """
 def orders(shop: str, limit: int = 1) -> str:
     "List the orders."

@@ -10,6 +10,8 @@ import pytest
 from tool4py import DefinitionError, bundle_skill, load_skill
 from tool4py._extras import CORE
 
+pytestmark = pytest.mark.extended
+
 HEAD = "import os, pathlib\nfrom tool4py import Skill, tool\n"
 TAIL = "\n@tool\ndef f(): return {}\nskill = Skill('s', 'S.', [f])"
 

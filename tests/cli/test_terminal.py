@@ -11,6 +11,8 @@ import threading
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 pty = pytest.importorskip("pty")
 readline = pytest.importorskip("readline")
 

@@ -21,7 +21,7 @@ from tests.mcp_server.clients import (
 from tool4py import Emitter, Toolkit, injected, tool
 from tool4py.mcp import asgi_app
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.extended, pytest.mark.anyio]
 
 SLOW = """
 import os, pathlib, signal, time

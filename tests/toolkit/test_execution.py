@@ -112,6 +112,7 @@ def test_retries_need_a_tool_that_may_run_twice():
         Toolkit([tool(lambda: None, name="pay", retries=1)])
 
 
+@pytest.mark.extended
 async def test_memory_does_not_grow_with_the_number_of_calls(monkeypatch):
     monkeypatch.setattr(logging.getLogger("tool4py"), "disabled", True)
     blocks = await measure(10_000)

@@ -48,7 +48,7 @@ def pg(clerk):
     return clerk
 
 
-@pytest.fixture(params=["lite", "pg"])
+@pytest.fixture(params=["lite", pytest.param("pg", marks=pytest.mark.extended)])
 def url(request):
     return request.getfixturevalue(request.param)
 

@@ -134,6 +134,7 @@ def test_the_sandbox_neither_reads_nor_writes_beside_the_root(tmp_path, sandbox)
     assert (tmp_path / "new").exists() != sandbox
 
 
+@pytest.mark.extended
 def test_the_sandbox_mounts_programs_read_only(tmp_path, needs):
     need_bubblewrap(needs)
     code = (
@@ -210,6 +211,7 @@ def test_the_hosts_input_is_not_read(tmp_path):
     assert (tmp_path / "seen").read_text() == ""
 
 
+@pytest.mark.extended
 def test_the_sandbox_dies_with_its_host(tmp_path, needs, wait_for_child):
     need_bubblewrap(needs)
     with host(tmp_path, CHILD + "wait", sandbox=True) as process:
@@ -219,6 +221,7 @@ def test_the_sandbox_dies_with_its_host(tmp_path, needs, wait_for_child):
     wait_for_child()
 
 
+@pytest.mark.extended
 def test_the_sandbox_has_only_what_programs_need(tmp_path, needs):
     need_bubblewrap(needs)
     command = (
@@ -275,6 +278,7 @@ def test_a_bad_shell_or_home_is_refused(tmp_path, options, message):
         shell_skill(tmp_path, **options)
 
 
+@pytest.mark.extended
 def test_a_shell_that_the_sandbox_cannot_see_is_refused(tmp_path, needs):
     need_bubblewrap(needs)
     (root := tmp_path / "project").mkdir()

@@ -8,7 +8,7 @@ import pytest
 from samples.service.database import OrderRow
 from samples.service.tests.harness import ANA, BO, CY, MODES, approval_form, line, results, words
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.extended, pytest.mark.anyio]
 
 ORDER = {"order": "A-1"}
 
