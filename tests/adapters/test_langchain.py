@@ -43,6 +43,8 @@ from tool4py import (
 from tool4py.adapters.langchain import Middleware, from_langchain
 from tool4py.extend import declare_secrets
 
+pytestmark = pytest.mark.extended
+
 HELLO = {"messages": [("user", "Hello.")]}
 APPROVE, REJECT = {"type": "approve"}, {"type": "reject"}
 

@@ -14,6 +14,8 @@ from tool4py._bundle import bundle_skill
 from tool4py._errors import SkillError
 from tool4py._skills.loading import load_skill
 
+pytestmark = pytest.mark.extended
+
 KEY = "sk-live-0123456789"
 HEAD = "from tool4py import *\nfrom tool4py._bundle import bundle_skill\n"
 GREET = """
@@ -63,7 +65,6 @@ def answers(folder):
     return [toolkit.sync.call(tool.name, {}).text for tool in toolkit.tools()]
 
 
-@pytest.mark.extended
 def test_the_sample_runs_without_its_source(tmp_path, root, run):
     source = shutil.copytree(root / "samples/shipping", tmp_path / "a/parcels")
     (source / "unused.py").touch()

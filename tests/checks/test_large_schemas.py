@@ -6,6 +6,8 @@ import pytest
 from benchmarks.diffs import ENUMS, UNIONS, edits
 from tool4py._checks.changes import compare_schemas
 
+pytestmark = pytest.mark.extended
+
 KINDS = ENUMS | UNIONS
 
 

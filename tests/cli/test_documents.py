@@ -10,6 +10,8 @@ from tests.openapi.documents import document, parameter
 from tool4py import Toolkit
 from tool4py.mcp import connect
 
+pytestmark = pytest.mark.extended
+
 SECURED = {"components": {"securitySchemes": {"main": {"type": "http", "scheme": "bearer"}}}}
 
 

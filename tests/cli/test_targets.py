@@ -10,6 +10,8 @@ import pytest
 from tool4py import Skill, __version__
 from tool4py._cli import main
 
+pytestmark = pytest.mark.extended
+
 SHOP = '''
 from typing import Literal
 from tool4py import Toolkit, injected, param, tool

@@ -13,6 +13,8 @@ from tool4py.code_mode import RunCode
 from tool4py.mcp import connect
 from tool4py.testing import ScriptedModel
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.mark.anyio
 async def test_the_agent_gets_the_result_as_it_does_any_tickets(toolkit, effects):

@@ -21,7 +21,7 @@ from tool4py import (
 )
 from tool4py.extend import Dependency, NotStarted, RemoteTool, Suspended, failure, run_remote_call
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.extended, pytest.mark.anyio]
 
 
 class Subprocesses:

@@ -10,7 +10,11 @@ import pytest
 from tool4py import Image, Toolkit
 from tool4py.mcp import connect
 
-pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore:an MCP tool was left out")]
+pytestmark = [
+    pytest.mark.extended,
+    pytest.mark.anyio,
+    pytest.mark.filterwarnings("ignore:an MCP tool was left out"),
+]
 COMMAND = [sys.executable, str(Path(__file__).with_name("server.py"))]
 
 
@@ -63,7 +67,6 @@ async def test_a_server_that_does_not_start_raises_connection_error(command, wor
             pass
 
 
-@pytest.mark.extended
 async def test_the_reference_servers_tools_can_be_called(needs, tmp_path):
     folder = os.environ.get("TOOL4PY_NPM")
     needs(

@@ -14,7 +14,7 @@ from tests.mcp_client.scripted import Web, command
 from tool4py import ToolCall, Toolkit
 from tool4py.mcp import connect
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.extended, pytest.mark.anyio]
 
 TOKEN = "tok-0123456789abcdef0123"
 

@@ -14,7 +14,7 @@ from tool4py import DefinitionError, Skill, ToolError, Toolkit, injected, tool
 from tool4py._cli import main
 from tool4py.mcp import asgi_app, connect, serve
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.extended, pytest.mark.anyio]
 
 
 @attrs.frozen

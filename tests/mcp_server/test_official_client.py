@@ -7,7 +7,7 @@ import anyio
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.extended, pytest.mark.anyio]
 TOOLS = str(Path(__file__).parent / "served_tools.py")
 REVISIONS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
 

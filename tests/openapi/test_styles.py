@@ -144,6 +144,7 @@ def decoded(source, site, request):
     return result
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(("location", "style", "explode", "schema", "values"), PARAMETERS)
 def test_openapi_core_decodes_the_arguments(api, site, location, style, explode, schema, values):
     declared = parameter("v", location, schema, style=style, explode=explode)

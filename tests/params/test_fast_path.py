@@ -165,6 +165,7 @@ def outcomes(cls, values):
     return list(map(outcome, values))
 
 
+@pytest.mark.extended
 @settings(max_examples=150)
 @given(cases(), st.data())
 def test_the_fast_path_agrees_with_the_ordinary_decoder(case, data):

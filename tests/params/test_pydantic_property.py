@@ -17,6 +17,8 @@ from tests.strategies import nearly
 from tool4py import ToolParam, dump_params, json_schema, parse_params, validate
 from tool4py._schema.formats import FORMATS
 
+pytestmark = pytest.mark.extended
+
 pydantic = pytest.importorskip("pydantic")
 Field = pydantic.Field
 

@@ -3,6 +3,7 @@
 import json
 
 import jsonschema
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,6 +13,8 @@ from tool4py._arguments.parsing import parse_exactly
 from tool4py._params.contract import contract_of
 from tool4py._params.shapes import Mismatch
 from tool4py._schema.formats import FORMATS
+
+pytestmark = pytest.mark.extended
 
 CHECKER = jsonschema.FormatChecker([])
 for name, format in FORMATS.items():

@@ -14,6 +14,8 @@ import pytest
 
 from tool4py import Toolkit, load_skill
 
+pytestmark = pytest.mark.extended
+
 BUNDLE = Path(__file__).parent / "fixtures/version-1/library"
 CARD = "card-0123456789"
 LENT = "Lent Emma on the card [redacted], of 15 characters"

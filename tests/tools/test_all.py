@@ -1,6 +1,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.extended
+
 EVERY_TOOL = """
 import sqlite3
 from tool4py import Toolkit

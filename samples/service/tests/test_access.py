@@ -6,7 +6,7 @@ from mcp import MCPError
 from samples.service.database import CaseRow, RefundRow
 from samples.service.tests.harness import ANA, BO, CY, DEE, approval_form, line, results, words
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.extended, pytest.mark.anyio]
 
 REFUND = {"order": "A-1", "cents": 1000, "reason": "damaged"}
 CASE = {"queue": "invoices", "order": "A-1", "summary": "Charged twice"}
