@@ -60,6 +60,24 @@ async def test_an_edit_runs_is_recorded_and_is_told_to_the_model(bank):
     assert (stored.data, stored.approved_arguments, stored.result) == (FIVE, {"amount": 2}, result)
 
 
+@pytest.mark.parametrize(
+    ("edit", "told"),
+    [
+        ({"zip": "2"}, 'stops[0].zip to "2" from "1"'),
+        ({"door code": "8"}, 'stops[0]["door code"] to "8" from "7"'),
+        ({"floor": "3"}, "stops[0] to {"),
+    ],
+)
+async def test_the_notice_names_the_nested_value_that_changed(edit, told):
+    @tool(requires_approval=True)
+    def ship(stops: list[dict[str, str]]) -> None: ...
+
+    toolkit, stop = Toolkit([ship]), {"street": "Long Road " * 50, "zip": "1", "door code": "7"}
+    ticket = await ask(toolkit, "ship", {"stops": [stop]})
+    result = await toolkit.approve(ticket, arguments={"stops": [stop | edit]})
+    assert f"of this call: {told}" in result.text
+
+
 async def test_an_edit_that_changes_nothing_has_no_notice(bank):
     toolkit = bank.toolkit()
     assert (await toolkit.approve(await ask(toolkit), arguments=FIVE)).text == '{"paid":5}'

@@ -1,5 +1,6 @@
 """What happened to a ticket, and what the model is told of an approver's edit."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal
 
@@ -68,12 +69,28 @@ class Edit:
 def describe_changes(before: Any, after: dict[str, Any]) -> str:
     """Say how two sets of arguments differ, as in ``cents to 5 from 9``. It may be empty."""
     before = before if isinstance(before, dict) else {}
-    changes = [
-        f"{key} to {show(after[key])}" + (f" from {show(before[key])}" if key in before else "")
-        for key in after
-        if equality_key(after[key]) != equality_key(before.get(key))
-    ]
+    changes: list[str] = []
+    for key, value in after.items():
+        if key in before:
+            changes += _changes(key, before[key], value)
+        elif value is not None:
+            changes.append(f"{key} to {show(value)}")
     changes += [f"{key} was left out" for key in before if key not in after]
     if len(changes) > _CHANGES_SHOWN:
         changes[_CHANGES_SHOWN:] = [f"and {len(changes) - _CHANGES_SHOWN} more"]
     return "; ".join(changes)
+
+
+def _changes(path: str, old: Any, new: Any) -> Iterator[str]:
+    """Name the innermost parts that differ, since `show` may truncate a whole value before them."""
+    if equality_key(old) == equality_key(new):
+        return
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        for key in new:
+            step = f".{key}" if key.isidentifier() else f"[{show(key)}]"
+            yield from _changes(path + step, old[key], new[key])
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _changes(f"{path}[{index}]", *pair)
+    else:
+        yield f"{path} to {show(new)} from {show(old)}"
