@@ -45,6 +45,7 @@ async def test_the_inbox_shows_the_script_as_text(toolkit):
     [ticket] = (await chat.call("run_code", {"code": code})).suspension.data["tickets"]
     page = await Client(inbox(toolkit)).ticket(ticket)
     assert "Part of: Run code" in page.text and "# <b>now</b>" in page.text
+    assert [value.get_text() for value in page.soup.select(".script .value")] == [code]
 
 
 def test_the_command_line_shows_the_script(tmp_path):
