@@ -237,3 +237,13 @@ def test_the_other_commands_refuse_a_url_and_a_folder(run, url, bundle, command)
 def test_a_target_that_is_nothing_is_refused_without_a_traceback(run, target):
     code, _, err = run("list", target)
     assert code == 2 and "there is no" in err and "Traceback" not in err
+
+
+def test_a_file_with_only_a_tools_class_is_told_to_make_an_instance(cli, tmp_path):
+    (tmp_path / "app.py").write_text(
+        "from tool4py import Tool, ToolParam\n"
+        "class PingTool(Tool[ToolParam]):\n"
+        "    def execute(self, params): ...\n"
+    )
+    done = cli("check", "app.py", cwd=tmp_path)
+    assert done.returncode == 2 and "add toolkit = Toolkit([PingTool()])" in done.stderr

@@ -149,6 +149,17 @@ def candidates(module: ModuleType, *kinds: type) -> dict[str, object]:
     return {name: value for name, value in vars(module).items() if isinstance(value, kinds)}
 
 
+def _advice_for_no_tools(module: ModuleType, source: str) -> str:
+    if Path(source).is_dir():
+        return f"for the folder, write ./{source}"
+    instances = [
+        f"{name}()"
+        for name, value in vars(module).items()
+        if isinstance(value, type) and Tool in value.__mro__ and value.__module__ == module.__name__
+    ]
+    return f"add toolkit = Toolkit([{', '.join(instances)}])" if instances else "add a @tool"
+
+
 def _only_candidate(module: ModuleType, source: str) -> object:
     for kind in (Toolkit, Skill):
         found = candidates(module, kind)
@@ -161,7 +172,7 @@ def _only_candidate(module: ModuleType, source: str) -> object:
     public = {name: tool for name, tool in found.items() if not name.startswith("_")}
     tools = list({id(tool): tool for tool in (public or found).values()}.values())
     if not tools:
-        advice = f"for the folder, write ./{source}" if Path(source).is_dir() else "add a @tool"
+        advice = _advice_for_no_tools(module, source)
         raise UsageError(f"{source} has no toolkit, skill or tool at its top level; {advice}")
     if len(tools) == 1:
         return tools[0]
