@@ -37,9 +37,9 @@ plugins:
           paths: [.]
           options:
             docstring_section_style: list
-            # griffe does not see the constructors that attrs writes. A test checks every parameter.
+            # griffe does not see every constructor that attrs writes. A test checks every parameter.
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
-            extensions: [docs/mkdocs_hooks.py:Doctests]
+            extensions: [docs/mkdocs_hooks.py:Doctests, docs/mkdocs_hooks.py:AttrsConstructors]
             filters: public
             merge_init_into_class: true
             separate_signature: true

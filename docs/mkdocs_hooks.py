@@ -3,6 +3,7 @@
 The README, the changelog and the samples become pages, and links to them are rewritten.
 """
 
+import ast
 import os
 import re
 from pathlib import Path
@@ -22,6 +23,8 @@ PAGES = {
     **{path: f"{path.relative_to(ROOT).as_posix()}.md" for path in ROOT.glob("samples/**/*.py")},
 }
 SOURCES = {page: path for path, page in PAGES.items()}
+KEYWORD = griffe.ParameterKind.keyword_only
+POSITIONAL = griffe.ParameterKind.positional_or_keyword
 
 
 class Doctests(griffe.Extension):
@@ -30,6 +33,50 @@ class Doctests(griffe.Extension):
     def on_instance(self, *, obj: griffe.Object, **_: object) -> None:
         if obj.docstring:
             obj.docstring.value = re.sub(r"(?m)^Example:$", "Examples:", obj.docstring.value)
+
+
+class AttrsConstructors(griffe.Extension):
+    """Give an attrs class the signature of its constructor, which is not in the source."""
+
+    def on_class_members(self, *, node: object, cls: griffe.Class, **_: object) -> None:
+        if not isinstance(node, ast.ClassDef) or node.bases or "__init__" in cls.members:
+            return
+        decorators = [each for each in node.decorator_list if "attrs." in ast.unparse(each)]
+        if not decorators:
+            return
+        positional, keyword = [griffe.Parameter("self", kind=POSITIONAL)], []
+        for field in node.body:
+            if not isinstance(field, ast.AnnAssign) or "ClassVar" in ast.unparse(field.annotation):
+                continue
+            name, options = ast.unparse(field.target), _field_options(field.value)
+            if name.startswith("_") or options.get("init") == "False":
+                continue
+            is_keyword = (_keywords(decorators[0]) | options).get("kw_only") == "True"
+            (keyword if is_keyword else positional).append(
+                griffe.Parameter(
+                    name,
+                    annotation=cls.attributes[name].annotation,
+                    kind=KEYWORD if is_keyword else POSITIONAL,
+                    default=options.get("default"),
+                )
+            )
+        parameters = griffe.Parameters(*positional, *keyword)
+        cls.set_member("__init__", griffe.Function("__init__", parameters=parameters))
+
+
+def _keywords(call: ast.expr) -> dict[str | None, str]:
+    return {each.arg: ast.unparse(each.value) for each in getattr(call, "keywords", ())}
+
+
+def _field_options(value: ast.expr | None) -> dict[str | None, str]:
+    """The keywords of `attrs.field`, however the field is written. A factory's default is `...`."""
+    source = ast.unparse(value) if value else ""
+    if value and source.startswith("attrs.field("):
+        options = _keywords(value)
+    else:
+        options = {"default": source} if source else {}
+    has_factory = "factory" in options or "attrs.Factory(" in source
+    return options | {"default": "..."} if has_factory else options
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
