@@ -72,5 +72,5 @@ if __name__ == "__main__":
         bundle = bundle_skill(travel, folder)
         arguments = '{"arrive": "2030-03-01", "leave": "2030-03-04"}'
         print(f"\npython {bundle.name}/scripts/call.py count_nights '{arguments}'", flush=True)
-        command = [sys.executable, bundle / "scripts/call.py", "count_nights", arguments]
-        subprocess.run(command, check=True)
+        script = bundle / "scripts/call.py"
+        subprocess.run([sys.executable, script, "count_nights", arguments], check=True)

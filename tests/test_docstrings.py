@@ -15,7 +15,7 @@ def documented():
             value = getattr(module, name)
             if inspect.isclass(value) or inspect.isroutine(value):
                 yield pytest.param(value, id=name)
-            for member, method in vars(value).items() if inspect.isclass(value) else ():
+            for member, method in [*vars(value).items()] if inspect.isclass(value) else ():
                 if is_public(member) and inspect.isroutine(method):
                     yield pytest.param(getattr(value, member), id=f"{name}.{member}")
 

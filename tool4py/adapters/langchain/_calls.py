@@ -2,7 +2,7 @@
 
 import itertools
 import uuid
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, TypeVar
 
 import attrs
@@ -21,7 +21,7 @@ from .._decisions import Approve, Decision, Deny, Reply
 from ._decisions import read_decision, write_request
 from ._interrupts import NO_ANSWER, Checkpoint, Pause, interrupt_id
 from ._messages import messages_in, notes_of, read_call, response_with, write_result
-from ._thread_order import after
+from ._start_order import under_way, wait_for_calls
 
 _T = TypeVar("_T")
 
@@ -78,8 +78,9 @@ class Caller:
         call, checkpoint = read_call(sent, response), Checkpoint(runtime, self.is_async)
         hooks = [PassThrough(GraphBubbleUp), ProgressHook(runtime.stream_writer)]
 
-        earlier = self._calls_to_follow(step, call, response, runtime)
-        with after((step.response, checkpoint.answered), call.id, earlier):
+        with under_way(batch := (step.response, checkpoint.answered), call.id):
+            earlier = await self._calls_to_follow(step, call, response, runtime)
+            await wait_for_calls(batch, earlier, self.is_async)
             try:
                 reply = await self._refuse_if_changed(step, call, response, checkpoint)
                 reply = reply or await self._make_or_resume(step, call, checkpoint, hooks)
@@ -93,17 +94,19 @@ class Caller:
             raise Pause([Interrupt(write_request(call, pause), self._id(step, call))])
         return write_result(reply)
 
-    def _calls_to_follow(
+    async def _calls_to_follow(
         self, step: Step, call: ToolCall, response: AIMessage | None, runtime: ToolRuntime[Any, Any]
-    ) -> Iterator[str | None]:
-        """The earlier calls that must end first. In an awaited run, they reach the bridge first."""
-        if self.is_async or response is None or len(response.tool_calls) == 1:
-            return
-        toolkit, others = self.bridge.toolkit_blocking(step), {each.name for each in runtime.tools}
+    ) -> list[str | None]:
+        """The ids of the earlier calls that must end first."""
+        if response is None or len(response.tool_calls) == 1:
+            return []
+        toolkit, others = await self.toolkit(step), {each.name for each in runtime.tools}
+        earlier = []
         for each in itertools.takewhile(lambda each: each["id"] != call.id, response.tool_calls):
             both = [find_tool(toolkit, name) for name in (each["name"], call.name)]
             if each["name"] not in others and not all(info and info.tool.parallel for info in both):
-                yield each["id"]
+                earlier.append(each["id"])
+        return earlier
 
     async def _refuse_if_changed(
         self, step: Step, call: ToolCall, response: AIMessage | None, checkpoint: Checkpoint
