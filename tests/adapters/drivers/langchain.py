@@ -23,7 +23,7 @@ class ScriptedModel(BaseChatModel):
     script: list
     stop_reason: str | None = None
     requests: list = []
-    _llm_type = "scripted"
+    _llm_type = property(lambda self: "scripted")
 
     def bind_tools(self, tools, **settings):
         return self.bind(tools=[convert_to_openai_tool(each)["function"] for each in tools])
