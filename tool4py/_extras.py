@@ -31,7 +31,7 @@ EXTRAS = {
     "openai": ["httpx2>=2.18", "openai>=3.76.1"],
     "openai-agents": ["openai-agents>=0.28"],
     "openapi": ["httpx2>=2.18", "webencodings>=0.6.1"],
-    "otel": ["opentelemetry-api>=1.30"],
+    "otel": ["opentelemetry-api>=1.40"],
     "postgres": ["psycopg[binary]>=3.2.1"],
     "pydantic-ai": ["pydantic-ai-slim>=2.82"],
     "temporal": ["temporalio>=1.38"],

@@ -215,6 +215,10 @@ async def test_a_web_response_whose_client_leaves_ends_cleanly(fails):
     body, scope = lines(), {"type": "http", "asgi": {"spec_version": "2.4" if fails else "2.3"}}
     with contextlib.suppress(ClientDisconnect):
         await StreamingResponse(body)(scope, receive, send)
+
+    async def close():
+        await body.aclose()
+
     async with anyio.create_task_group() as finalizer:
-        finalizer.start_soon(body.aclose)
+        finalizer.start_soon(close)
     assert len(saved) == 1 and (await session.resume()).text == "Hi again."

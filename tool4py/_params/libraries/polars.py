@@ -48,7 +48,7 @@ def _has_nanoseconds(dtype: Any) -> bool:
         return any(_has_nanoseconds(field.dtype) for field in dtype.fields)
     if isinstance(dtype, pl.List | pl.Array):
         return _has_nanoseconds(dtype.inner)
-    return isinstance(dtype, pl.Time) or getattr(dtype, "time_unit", None) == "ns"
+    return bool(dtype == pl.Time) or getattr(dtype, "time_unit", None) == "ns"
 
 
 def _precise(dtype: Any, value: Any, stored: Any) -> Any:
