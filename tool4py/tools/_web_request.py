@@ -7,7 +7,7 @@ from typing import Literal
 import attrs
 
 from tool4py import DefinitionError, Tool, ToolError, ToolParam, param
-from tool4py.extend import declare_secrets
+from tool4py.extend import declare_secrets, require
 
 from .._http import HEADER_NAME, HEADER_VALUE, READ_METHODS, RESERVED_HEADERS, WebClient
 
@@ -73,6 +73,7 @@ class HttpRequest(Tool[HttpRequestParam]):
             >>> toolkit.sync.call("http_request", request).suspension.kind
             'approval'
         """
+        require("httpx2", "web")  # The bundler reads a tool's extra from this.
         self._client = WebClient(
             origins=origins,
             networks=allow_networks,
