@@ -8,6 +8,7 @@ from .client import (
     HEADER_VALUE,
     READ_METHODS,
     RESERVED_HEADERS,
+    SHORTEST_SECRET,
     WebClient,
     WebResponse,
 )
@@ -17,6 +18,7 @@ __all__ = [
     "HEADER_VALUE",
     "READ_METHODS",
     "RESERVED_HEADERS",
+    "SHORTEST_SECRET",
     "WebClient",
     "WebResponse",
 ]

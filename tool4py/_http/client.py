@@ -34,7 +34,7 @@ RESERVED_HEADERS = {
 }
 _SECONDS = re.compile(r"[0-9]{1,10}(\.[0-9]{1,6})?")
 _HTTP_DATE = re.compile(r"[A-Z][\w ,:+-]{20,35}")
-_SHORTEST_SECRET = 8
+SHORTEST_SECRET = 8
 _CONNECT_SECONDS = 5
 _MAY_HAVE_ACTED = "The server may have acted. Check that before you repeat a change."
 
@@ -132,7 +132,7 @@ class WebClient:
         # The last word of "Bearer abc" is a secret by itself.
         parts = {part for value in values for part in (value, value.split()[-1])}
         # A short value, such as an API's version, would match by chance.
-        return {part for part in parts if len(part) >= _SHORTEST_SECRET}
+        return {part for part in parts if len(part) >= SHORTEST_SECRET}
 
     @contextmanager
     def deadline(self, method: str) -> Iterator[None]:

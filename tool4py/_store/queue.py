@@ -1,9 +1,10 @@
 """Reading the tickets of every scope. These functions block."""
 
+import functools
 import itertools
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -90,7 +91,7 @@ def list_tickets(store: "Store", query: Query, limit: int, after: str | None) ->
 
 
 def get_ticket(store: "Store", ticket: object, scope_prefix: str | None) -> Ticket:
-    found = _as_ticket(store, current(store, row_of(store, None, ticket)))
+    found = _as_ticket(current(store, row_of(store, None, ticket)), _parents_in(store))
     if found is None or not _is_under(found.scope, scope_prefix):
         raise TicketError("there is no such ticket")
     return found
@@ -98,7 +99,7 @@ def get_ticket(store: "Store", ticket: object, scope_prefix: str | None) -> Tick
 
 def get_ticket_by_key(store: "Store", scope: str, key: str) -> Ticket | None:
     row = store.by_key(json.dumps(scope), digest(key))
-    return _as_ticket(store, current(store, row)) if row else None
+    return _as_ticket(current(store, row), _parents_in(store)) if row else None
 
 
 def count_tickets(store: "Store", scope_prefix: str | None) -> dict[str, int]:
@@ -131,9 +132,10 @@ def _matching(store: "Store", query: Query, after: int | None, size: int) -> Ite
         tool=None if query.tool is None else json.dumps(query.tool),
         text=query.search,
     )
+    parents = _parents_in(store)
     while rows := store.tickets(wanted, after, size, query.newest_first):
         for row in rows:
-            ticket = _as_ticket(store, from_row(row))
+            ticket = _as_ticket(from_row(row), parents)
             if ticket and _matches(ticket, query):
                 yield ticket
         if len(rows) < size:
@@ -168,14 +170,20 @@ def _is_under(scope: str, scope_prefix: str | None) -> bool:
     return not scope_prefix or f"{scope}/".startswith(f"{scope_prefix.removesuffix('/')}/")
 
 
-def _parent_call(store: "Store", record: Record) -> ToolCall | None:
-    if row := record.parent and store.by_ticket(json.dumps(record.scope), record.parent):
+def _parents_in(store: "Store") -> Callable[[str, str], ToolCall | None]:
+    """Read each parent once. A batch's calls share one, whose row may hold a saved script."""
+
+    @functools.cache
+    def parent_call(scope: str, ticket: str) -> ToolCall | None:
+        if (row := store.by_ticket(json.dumps(scope), ticket)) is None:
+            return None
         parent = from_row(row)
         return ToolCall(parent.tool, parent.requested, parent.call.id)
-    return None
+
+    return parent_call
 
 
-def _as_ticket(store: "Store", record: Record) -> Ticket | None:
+def _as_ticket(record: Record, parents: Callable[[str, str], ToolCall | None]) -> Ticket | None:
     if (state := record.status) is None or record.kind is None:
         return None
     history = tuple(record.history)
@@ -204,5 +212,5 @@ def _as_ticket(store: "Store", record: Record) -> Ticket | None:
         result=record.result and record.current_result,
         history=history,
         route=tuple(record.route),
-        parent=_parent_call(store, record),
+        parent=parents(record.scope, record.parent) if record.parent else None,
     )

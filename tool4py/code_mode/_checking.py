@@ -120,9 +120,9 @@ async def _wrong_literals(call: ast.Call, function: Function, toolkit: Toolkit) 
     """What the tool's own validation and repair make of the arguments that are written out."""
     literals = {}
     for each in call.keywords:
-        with contextlib.suppress(ValueError, TypeError):
-            literals[each.arg or ""] = ast.literal_eval(each.value)
-    literals.pop("", None)
+        if each.arg is not None:
+            with contextlib.suppress(ValueError, TypeError):
+                literals[each.arg] = ast.literal_eval(each.value)
     arguments = function.arguments(literals)
     error = (await toolkit.preview(function.tool, arguments)).error
     # A problem with any other field may only come from its absence here.

@@ -44,13 +44,16 @@ class Calls:
         self.toolkit = toolkit
         self.state = state
         self._prefix = inner_key(toolkit) or os.urandom(16).hex()
+        self._tools: dict[str, Tool[Any] | None] = {}
 
     def key(self, number: int) -> str:
         return f"{self._prefix}/{number}"
 
     def tool(self, name: str) -> Tool[Any] | None:
-        info = find_tool(self.toolkit, name)
-        return info.tool if info else None
+        if name not in self._tools:  # Finding one copies its schemas.
+            info = find_tool(self.toolkit, name)
+            self._tools[name] = info.tool if info else None
+        return self._tools[name]
 
     async def read(self, numbers: Iterable[int]) -> dict[int, ToolResult]:
         """How some calls stand. One that was refused before it could start is left out."""

@@ -13,11 +13,10 @@ import attrs
 from tool4py import Audio, Failure, File, Image, Text, ToolCall, ToolResult
 from tool4py.extend import failure, redact, success
 
-from .._http import READ_METHODS, WebResponse
+from .._http import READ_METHODS, SHORTEST_SECRET, WebResponse
 from ._operations import kind_of
 
 _BODY_SHOWN = 1000
-_SHORTEST_SECRET = 8
 _PAGING = re.compile(
     r"link|location|content-range|.*(total|page|paging|pagination|cursor|continuation|has-?more).*"
     r"|(.*-)?(next|prev|previous)(-.*)?"
@@ -63,7 +62,7 @@ def _value(response: WebResponse, secrets: Collection[str]) -> Any:
         body = response.body
         # A toolkit redacts only text, and a file may be text in a charset that it does not state.
         for secret in sorted(secrets, key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
+            if len(secret) >= SHORTEST_SECRET:
                 body = body.replace(secret.encode(), b"[redacted]")
         return _MEDIA.get(media_type.partition("/")[0], File)(body, media_type)
     if kind_of(media_type) == "json":
@@ -84,11 +83,9 @@ def _failure(method: str, response: WebResponse, secrets: Collection[str]) -> Fa
         lines.append(f"Its redirect to {response.headers['location']} was not followed.")
     if wait := response.headers.get("retry-after"):
         lines.append(f"Retry-After: {wait}")
-    if (
-        text := response.body.decode(errors="replace")
-        if response.text() is None
-        else response.text()
-    ):
+    if (text := response.text()) is None:
+        text = response.body.decode(errors="replace")
+    if text:
         text = redact(list(secrets), text.strip())
         lines.append(text[:_BODY_SHOWN] + "…" * (len(text) > _BODY_SHOWN))
     advice = None
